@@ -5,7 +5,7 @@ from importlib import import_module
 
 from .timing import print_timing_header
 
-TABLES = ("replication", "cells", "spike_in", "agreement", "speed", "scaling")
+TABLES = ("replication", "halves", "cells", "spike_in", "gene_sets", "agreement", "speed", "scaling")
 TIMING_ROWS = ("enrichment", "bridge", "reading", "plots", "cli", "samplers")  # these print no header
 
 names = sys.argv[1:]

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
 from anndata import AnnData
 
 from .._design.contrast import Contrast
 from .._design.design import SubsetDesign
 from .._design.estimability import select_estimable_subsets
 from .._design.groups import REST
-from .._estimation.base import LinearFit, SubsetEstimator
+from .._estimates import EffectEstimates
+from .._estimation.base import EXPRESSION_COLUMNS, LinearFit, SubsetEstimator, compute_group_ratios
 from .._estimation.cell_counts import build_cell_count_estimators
 from .._estimation.gaussian import build_gaussian_estimators
 from .._estimation.latent_factors import adjust_for_factors
 from .._estimation.voom import build_voom_estimators
-from .._preprocessing.data_type import DataType
+from .._preprocessing.data_type import DataType, Scale
 from .._preprocessing.prepared import PreparedData
 from .._preprocessing.selection import MatrixSelection
 from .._runtime import logging
@@ -33,6 +36,16 @@ _ESTIMATOR_BUILDERS: dict[
 }
 
 
+_MEAN_OFFSET = 1e-9  # as in scanpy's fold changes
+
+
+class ContrastEstimate(NamedTuple):
+    effects: EffectEstimates
+    expression: dict[str, np.ndarray]
+    log_fold_changes: np.ndarray
+    factor_count: int
+
+
 @dataclass(frozen=True)
 class EstimatedContrasts:
     selection: MatrixSelection
@@ -43,6 +56,16 @@ class EstimatedContrasts:
     @property
     def contrasts(self) -> list[Contrast]:
         return [estimator.subset.contrasts[index] for estimator, index in self.tasks]
+
+    def estimate_contrast(self, contrast_index: int, *, moderate: bool) -> ContrastEstimate:
+        estimator, index = self.tasks[contrast_index]
+        fit = estimator.fit_contrast(index)
+        return ContrastEstimate(
+            estimator.compute_estimates(index, fit, moderate=moderate),
+            _summarize_expression(fit, self.data, estimator.subset, index),
+            _compute_log_fold_changes(fit, self.data.scale, estimator.subset),
+            getattr(estimator, "factor_count", 0),
+        )
 
     def fit_least_squares(self) -> LinearFit:
         """The first contrast without weights on a log scale, whatever its own estimator is."""
@@ -74,3 +97,29 @@ def estimate_contrasts(
         (estimator, index) for estimator in estimators for index in range(len(estimator.subset.contrasts))
     ]
     return EstimatedContrasts(selection, data, tasks, [*data.warnings, *warnings])
+
+
+def _summarize_expression(
+    fit: LinearFit, data: PreparedData, subset: SubsetDesign, index: int
+) -> dict[str, np.ndarray]:
+    expression = fit.expression
+    if data.design.sample is not None and (sums := data.cell_sums):  # fractions of cells, not of samples
+        is_group = subset.compute_group_mask(index)
+        fractions = compute_group_ratios(
+            sums.nonzero_counts[subset.rows], sums.cell_counts[subset.rows], is_group
+        )
+        expression = np.vstack([expression[:2], fractions[:, data.gene_mask]])
+    return dict(zip(EXPRESSION_COLUMNS, expression, strict=True))
+
+
+def _compute_log_fold_changes(fit: LinearFit, scale: Scale, subset: SubsetDesign) -> np.ndarray:
+    """On log1p values, scanpy's log2 ratio of the back-transformed means; otherwise the estimate."""
+    if scale.is_standardized or subset.is_joint:
+        return np.full(len(fit.mean), np.nan)
+    if not scale.log_of_base:
+        return fit.estimate
+    if not subset.tests_indicators:
+        return fit.estimate * (scale.log_of_base / np.log(2))
+    means = np.maximum([fit.expression[1] + fit.estimate, fit.expression[1]], 0)
+    group, reference = np.expm1(np.minimum(means * scale.log_of_base, 300)) + _MEAN_OFFSET
+    return np.log2(group / reference)

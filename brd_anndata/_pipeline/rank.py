@@ -4,11 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._design.design import SubsetDesign
-from .._estimation.base import EXPRESSION_COLUMNS, LinearFit, compute_group_ratios
 from .._mixture import MAX_SVALUE, Diagnostics, fit_mixture
-from .._preprocessing.data_type import Scale
-from .._preprocessing.prepared import PreparedData
 from .._results import ResultCollector
 from .._runtime import logging
 from .._runtime.thread_pool import OrderedThreadPool
@@ -17,8 +13,6 @@ from .._validation import format_names
 from .estimate import EstimatedContrasts
 from .params import RankParams
 from .samples import compute_size_factor_quantiles, tabulate_samples
-
-_MEAN_OFFSET = 1e-9  # as in scanpy's fold changes
 
 
 def rank_contrasts(
@@ -41,13 +35,11 @@ def rank_contrasts(
     )
 
     def rank_contrast(contrast_index: int) -> tuple[Diagnostics, bool]:
-        estimator, index = estimated.tasks[contrast_index]
-        fit = estimator.fit_contrast(index)
-        estimates = estimator.compute_estimates(index, fit, moderate=options.moderate_variance)
-        posterior = fit_mixture(estimates, options, streams[contrast_index], thread_pool)
-        expression = _summarize_expression(fit, data, estimator.subset, index)
-        changes = _compute_log_fold_changes(fit, data.scale, estimator.subset)
-        collector.add(contrast_index, posterior, changes, getattr(estimator, "factor_count", 0), expression)
+        estimate = estimated.estimate_contrast(contrast_index, moderate=options.moderate_variance)
+        posterior = fit_mixture(estimate.effects, options, streams[contrast_index], thread_pool)
+        collector.add(
+            contrast_index, posterior, estimate.log_fold_changes, estimate.factor_count, estimate.expression
+        )
         return posterior.diagnostics, _has_global_shift(posterior.columns)
 
     results = logging.track_progress(
@@ -82,29 +74,3 @@ def rank_contrasts(
 
 def _has_global_shift(columns: dict[str, np.ndarray]) -> bool:
     return bool(not columns["relevant"].any() and np.mean(columns["svalue"] <= MAX_SVALUE) > 0.5)
-
-
-def _summarize_expression(
-    fit: LinearFit, data: PreparedData, subset: SubsetDesign, index: int
-) -> dict[str, np.ndarray]:
-    expression = fit.expression
-    if data.design.sample is not None and (sums := data.cell_sums):  # fractions of cells, not of samples
-        is_group = subset.compute_group_mask(index)
-        fractions = compute_group_ratios(
-            sums.nonzero_counts[subset.rows], sums.cell_counts[subset.rows], is_group
-        )
-        expression = np.vstack([expression[:2], fractions[:, data.gene_mask]])
-    return dict(zip(EXPRESSION_COLUMNS, expression, strict=True))
-
-
-def _compute_log_fold_changes(fit: LinearFit, scale: Scale, subset: SubsetDesign) -> np.ndarray:
-    """On log1p values, scanpy's log2 ratio of the back-transformed means; otherwise the estimate."""
-    if scale.is_standardized or subset.is_joint:
-        return np.full(len(fit.mean), np.nan)
-    if not scale.log_of_base:
-        return fit.estimate
-    if not subset.tests_indicators:
-        return fit.estimate * (scale.log_of_base / np.log(2))
-    means = np.maximum([fit.expression[1] + fit.estimate, fit.expression[1]], 0)
-    group, reference = np.expm1(np.minimum(means * scale.log_of_base, 300)) + _MEAN_OFFSET
-    return np.log2(group / reference)

@@ -46,10 +46,8 @@ def tabulate_samples(data: PreparedData) -> pd.DataFrame:
     )
 
 
-def load_fitted_values(
-    adata: AnnData, result: StoredResult, gene_indices: np.ndarray | None = None
-) -> FittedValues:
-    """Preprocess the live matrix as the fit did. `gene_indices` refer to `result.genes`; None is all."""
+def load_fitted_data(adata: AnnData, result: StoredResult, thread_pool: OrderedThreadPool) -> PreparedData:
+    """Preprocess the live matrix as the fit did."""
     if result.params.get("matrix") is None:
         raise ValueError("This result was not fitted to a matrix, so it has no values. Run sc.tl.brd_rank.")
     if adata.raw is None and not any(array is not None for array in adata.layers.values()):
@@ -59,9 +57,17 @@ def load_fitted_values(
     if not has_fitted_groups(adata, result.entry):
         raise _make_changed_data_error("observations or their groups")
     params = RankParams.deserialize(result.params)
+    data = prepare_data(adata, params, thread_pool).data
+    _check_data_is_unchanged(data, result)
+    return data
+
+
+def load_fitted_values(
+    adata: AnnData, result: StoredResult, gene_indices: np.ndarray | None = None
+) -> FittedValues:
+    """`gene_indices` refer to `result.genes`; None is all."""
     with OrderedThreadPool() as thread_pool:
-        data = prepare_data(adata, params, thread_pool).data
-        _check_data_is_unchanged(data, result)
+        data = load_fitted_data(adata, result, thread_pool)
         columns = _find_columns(data.gene_names, result.genes)
         if gene_indices is None:
             columns = columns[columns >= 0]
@@ -81,7 +87,7 @@ def load_fitted_values(
         table["used"] = design.is_used
     else:
         table = tabulate_samples(data).assign(pair=_find_pairs(data))
-    outcome = design.measurements[:, -1] if params.design.continuous else np.nan
+    outcome = design.measurements[:, -1] if result.params.get("continuous") else np.nan
     return FittedValues(values, table.assign(outcome=outcome), data.is_cells)
 
 

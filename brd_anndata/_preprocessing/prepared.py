@@ -27,6 +27,8 @@ class PreparedData:
     is_cells: bool = False
     depths: np.ndarray | None = None
     size_factors: np.ndarray | None = None
+    has_chosen_size_factors: bool = False  # by the user, so that no correction for composition applies
+    gene_offsets: np.ndarray | None = None  # rows x genes, which multiply the size factors of libraries
     drop_reasons: dict[str, np.ndarray] = field(default_factory=dict)  # the mask of the rows for each
     warnings: list[Message] = field(default_factory=list)
     # The sums behind pseudobulk samples, or those of the strata of `stratum_design` for cells.

@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from .._matrix import vectors
 from .._matrix.chunked import ChunkedMatrix
 from .._matrix.extraction import extract_dense
 from .._matrix.sufficient_statistics import compute_sufficient_statistics
 from .._matrix.transform import ElementwiseTransform
 
-_PRIOR_COUNT = 2.0  # added to a shallow library's counts, so that a single read is no fold change
 _MIN_COUNT = 10.0  # below this, rounding and zeros bias a gene's ratios
 _MAX_REFERENCE_GENES, _MAX_REFERENCE_VALUES = 2**12, 2**24
 _MIN_INTENSITY_GENES = 50  # in a smaller panel most genes may differ
@@ -93,15 +91,3 @@ def _compute_background_ratio(values: np.ndarray) -> float:
     if np.count_nonzero(is_negative := values < 0) < 0.005 * values.size:
         return 0.0
     return float(-values[is_negative].mean() / np.nanquantile(values[:, :: 1 + values.size // 2**13], 0.75))
-
-
-def make_bulk_transform(
-    size_factors: np.ndarray, levels: np.ndarray, is_used: np.ndarray
-) -> ElementwiseTransform:
-    """log2(1 + count * scale). Each level of `within` has its own reference depth."""
-    scales = np.ones(len(size_factors))
-    for level in np.unique(levels[is_used]):
-        reference = size_factors[is_used & (levels == level)]
-        rows = (levels == level) & (size_factors > 0)
-        scales[rows] = np.quantile(reference, 0.25) / _PRIOR_COUNT / size_factors[rows]
-    return ElementwiseTransform(0.0, scales, vectors.LOG2P)
