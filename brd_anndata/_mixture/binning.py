@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime.jit import jit_allocation_free, jit_helper
+from .._runtime.jit import jit_cached, jit_helper
 from .models import Coordinates, GeneModel, GridSteps
 
 _CHUNK_SIZE = 2**16  # genes that fit a processor's cache
@@ -113,7 +113,7 @@ def _sum_run(runs: np.ndarray, node: int, quantity: int, weights: tuple[float, f
     return weights[0] * run[0] + weights[1] * run[1] + weights[2] * run[2] + weights[3] * run[3]
 
 
-@jit_allocation_free
+@jit_cached
 def _interpolate_cubic(
     runs: np.ndarray,
     node_indices: np.ndarray,
@@ -141,7 +141,7 @@ def _interpolate_cubic(
             )
 
 
-@jit_allocation_free
+@jit_cached
 def _accumulate_node_weights(
     node_indices: np.ndarray,
     run_offsets: np.ndarray,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime import simd
-from .._runtime.jit import jit_allocation_free
+from .._runtime.jit import jit_cached
 
 _MAX_RUN_LENGTH = 2048  # points in one call of a kernel, so that Ctrl-C is noticed in time
 
@@ -70,7 +70,7 @@ def compute_effect_moments(
     return EffectMoments(*out.T)
 
 
-@jit_allocation_free
+@jit_cached
 def _integrate_log_density(
     t: np.ndarray,
     signal: np.ndarray,
@@ -95,7 +95,7 @@ def _integrate_log_density(
             out[p, g] = simd.log(out[p, g]) + max_exponent[g]
 
 
-@jit_allocation_free
+@jit_cached
 def _integrate_effect_moments(
     t: np.ndarray,
     signal: np.ndarray,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime.jit import jit_allocation_free, jit_helper
+from .._runtime.jit import jit_cached, jit_helper
 from .density import (
     LOG_MASS,
     THETA,
@@ -43,7 +43,7 @@ def maximize_log_posterior(density: PosteriorDensity, start: np.ndarray) -> Loca
     return LocalMaximum(log_density, atoms, negative_hessian)
 
 
-@jit_allocation_free
+@jit_cached
 def _run_newton(
     density: PosteriorDensity,
     atoms: np.ndarray,

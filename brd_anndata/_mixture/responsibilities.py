@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._runtime.jit import jit_allocation_free
+from .._runtime.jit import jit_cached
 from .density import (
     EMPTY,
     LOG_MASS,
@@ -132,7 +132,7 @@ def _compute_rank_probs(
     return ranks
 
 
-@jit_allocation_free
+@jit_cached
 def _accumulate_responsibilities(
     grid: LikelihoodGrid,
     atom_counts: np.ndarray,

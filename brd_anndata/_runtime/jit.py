@@ -1,6 +1,5 @@
-"""The numba decorators of this package. Their compilers use private API: test each new numba release."""
+"""The numba decorators of this package."""
 
-import gc
 import inspect
 import sys
 from collections.abc import Callable
@@ -10,10 +9,8 @@ from types import ModuleType
 from typing import Any
 from zlib import crc32
 
-import llvmlite.binding as llvm
 import numba
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
+from numba.core import event
 
 _OPTIONS = {
     "nogil": True,
@@ -29,80 +26,32 @@ def jit_cached(function: Callable[..., Any], **options: Any) -> Callable[..., An
     """Compile a function that Python calls: serial, without the GIL, and cached on disk."""
     # numba invalidates its cache only when the function's own file changes.
     function.__qualname__ += f"_{_compute_checksum(inspect.getmodule(function)):x}"
-    options = _OPTIONS | {"pipeline_class": _KernelCompiler} | options
     try:
-        return numba.njit(function, cache=True, **options)
+        return numba.njit(function, cache=True, **_OPTIONS | options)
     except RuntimeError:  # neither the installation nor the user's cache directory is writable
-        return numba.njit(function, **options)
+        return numba.njit(function, **_OPTIONS | options)
 
 
-def jit_allocation_free(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Like `jit_cached` and quicker to compile, for a function that neither allocates nor returns arrays."""
-    return jit_cached(function, _nrt=False, pipeline_class=_AllocationFreeCompiler)
+jit_allocation_free = jit_cached
 
 
 def jit_helper(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """Compile a function that only compiled code calls, and that allocates nothing."""
-    options = _OPTIONS | {"_nrt": False, "pipeline_class": _HelperCompiler} | options
-    return numba.extending.register_jitable(**options)(function)
+    """Compile a function that only compiled code calls."""
+    return numba.extending.register_jitable(**_OPTIONS | options)(function)
 
 
-class _KernelCompiler(Compiler):
-    """numba instantiates this only after a cache miss."""
+class _CompileListener(event.Listener):
+    """numba emits its compile event only after a cache miss."""
 
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        _print_compile_notice()
-        was_enabled = gc.isenabled()
-        gc.disable()  # the compiler's many small objects trigger collections that free little
-        try:
-            return super().compile_extra(function)
-        finally:
-            if was_enabled:
-                gc.freeze()
-                gc.unfreeze()  # the pair moves those objects to the oldest generation without a scan
-                gc.enable()
+    def on_start(self, compile_event: event.Event) -> None:
+        if (compile_event.data["dispatcher"].py_func.__module__ or "").startswith(_PACKAGE_PREFIX):
+            _print_compile_notice()
 
-
-class _AllocationFreeCompiler(_KernelCompiler):
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        self.state.library = _SinglePassLibrary(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
-        return super().compile_extra(function)
-
-
-class _HelperCompiler(Compiler):
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        self.state.library = _LinkOnlyLibrary(self.state.targetctx.codegen(), function.__qualname__)
-        return super().compile_extra(function)
-
-
-class _SinglePassLibrary(JITCodeLibrary):
-    """numba optimises three times to prune reference counting. Code without any needs one pass."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-        tuning.loop_vectorization = True
-        tuning.slp_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = False
-        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
-        builder.getModulePassManager().run(self._final_module, builder)
-
-
-class _LinkOnlyLibrary(_SinglePassLibrary):
-    """LLVM IR that is optimised and translated only within the kernels that link it, not also by itself."""
-
-    def _optimize_final_module(self) -> None:
+    def on_end(self, compile_event: event.Event) -> None:
         pass
 
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-        self._get_module_for_linking()  # caches a copy with the original linkage
-        for function in self._final_module.functions:
-            if not function.is_declaration:
-                function.linkage = "available_externally"  # LLVM emits no code for it
-        super()._finalize_final_module()
+
+event.register("numba:compile", _CompileListener())
 
 
 @cache

@@ -1,7 +1,7 @@
 """Compiled building blocks against NumPy and SciPy."""
 
 import sys
-from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
 
 import numpy as np
 import pytest
@@ -13,12 +13,12 @@ from brd_anndata._mixture.mcmc.uniform import draw_uniform
 from brd_anndata._runtime import jit, simd
 
 
-@jit.jit_allocation_free
+@jit.jit_cached
 def compute_exp_log_erfc(x):
     return simd.exp(x), simd.log(np.exp(x)), simd.erfc(abs(x) / 30)
 
 
-@jit.jit_allocation_free
+@jit.jit_cached
 def fill_uniform(state, out):
     for index in range(len(out)):
         out[index] = draw_uniform(state)
@@ -39,12 +39,17 @@ def test_uniform_deviates_are_splitmix64():
     assert stats.kstest(deviates, "uniform").pvalue > 0.001
 
 
-def test_only_a_cache_miss_prints_the_notice(tmp_path, monkeypatch, capsys):
-    source = "from brd_anndata._runtime import jit\n@jit.jit_allocation_free\ndef double(x): return 2 * x\n"
+@pytest.mark.parametrize(("package", "first_count"), [("brd_anndata", 1), ("other_package", 0)])
+def test_only_a_cache_miss_in_this_package_prints_the_notice(
+    package, first_count, tmp_path, monkeypatch, capsys
+):
+    source = "from brd_anndata._runtime import jit\n@jit.jit_cached\ndef double(x): return 2 * x\n"
     (tmp_path / "uncached_kernel.py").write_text(source)
-    monkeypatch.syspath_prepend(tmp_path)
-    for expected_count in (1, 0):
+    name = f"{package}.uncached_kernel"
+    for expected_count in (first_count, 0):
         jit._print_compile_notice.cache_clear()
-        assert import_module("uncached_kernel").double(21) == 42
+        spec = spec_from_file_location(name, tmp_path / "uncached_kernel.py")
+        monkeypatch.setitem(sys.modules, name, module := module_from_spec(spec))
+        spec.loader.exec_module(module)
+        assert module.double(21) == 42
         assert capsys.readouterr().err.count("compiling") == expected_count
-        del sys.modules["uncached_kernel"]

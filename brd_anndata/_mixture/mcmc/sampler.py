@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ..._runtime.jit import jit_allocation_free, jit_helper
+from ..._runtime.jit import jit_cached, jit_helper
 from ..density import (
     LOG_MASS,
     THETA,
@@ -73,7 +73,7 @@ class Chain:
         return ChainOutput(output.atom_counts, output.atoms[:stop].copy(), output.occupancy[:stop].copy())
 
 
-@jit_allocation_free
+@jit_cached
 def _run_chain(
     density: PosteriorDensity,
     scales: MoveScales,
