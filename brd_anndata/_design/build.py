@@ -10,6 +10,7 @@ from scipy import sparse
 from .._validation import format_names
 from .design import INTERCEPT, Comparison, Design
 from .formula import evaluate_formula
+from .formula_functions import find_levels
 from .groups import GroupComparison, resolve_groups
 from .hypotheses import HypothesisBuilder, name_contrasts
 from .linear import Hypothesis, LinearComparison
@@ -23,6 +24,7 @@ from .variables import (
     encode_variable,
     find_first_rows,
     get_column,
+    is_numeric_column,
     is_present,
     make_indicators,
 )
@@ -63,11 +65,17 @@ def build_design(obs: pd.DataFrame, spec: DesignSpec, integer_codes: Collection[
         else encode_variable(columns[name], is_code=name in categorical)
         for name in spec.model_variables
     }
+    is_listed = [
+        columns[name].isin(find_levels(levels, columns[name])).to_numpy()
+        for name, levels in (spec.formula.levels if spec.formula else {}).items()
+    ]
     level = CategoricalVariable.combine(
         [CategoricalVariable.from_column(columns[name]) for name in spec.within], row_count
     )
     sample = None if spec.sample_key is None else CategoricalVariable.from_column(columns[spec.sample_key])
-    is_used = np.logical_and.reduce([is_present(v) for v in (level, sample or level, *variables.values())])
+    is_used = np.logical_and.reduce(
+        [*is_listed, *map(is_present, (level, sample or level, *variables.values()))]
+    )
     if not is_used.any():
         raise ValueError(
             f"No observation has a value in each of {format_names(columns)}. Fill in or drop a column."
@@ -131,20 +139,31 @@ def _encode_formula(
     categorical = {name: v for name, v in variables.items() if isinstance(v, CategoricalVariable)}
     group = CategoricalVariable.combine(list(categorical.values()), len(is_used))
     # formulaic is slow on many rows, so it gets one of each combination if no variable is numeric.
-    is_numeric = len(categorical) < len(variables)
+    is_numeric = len(categorical) < len(variables) or bool(spec.formula.transformed_variables)
     codes = combine_codes(
         [np.where(is_used, np.arange(len(is_used)) if is_numeric else group.codes, -1)], len(is_used)
     )
     rows = find_first_rows(codes)
     values = {name: _take_values(columns[name], variable, rows) for name, variable in variables.items()}
+    # C() makes a numeric column categorical in its own term only.
+    values |= {
+        name: np.asarray(values[name])
+        for name in spec.formula.categorical_variables
+        if is_numeric_column(columns[name])
+    }
     model = evaluate_formula(spec.formula, values)
     if not model.term_columns:
         raise ValueError(
             f"Each of {format_names(variables)} has only one value. Specify a column with two or more."
         )
-    builder = HypothesisBuilder(
-        model, {name: list(map(str, values[name].categories)) for name in categorical}
-    )
+    label_rows = {
+        name: {
+            v.labels[code]: row
+            for code, row in zip(*np.unique(v.codes[rows], return_index=True), strict=True)
+        }
+        for name, v in categorical.items()
+    }
+    builder = HypothesisBuilder(model, label_rows)
     contrasts = name_contrasts(list(model.term_columns)[-1] if spec.contrasts is None else spec.contrasts)
     comparison = LinearComparison(
         [builder.add_contrast(name, contrast) for name, contrast in contrasts.items()]

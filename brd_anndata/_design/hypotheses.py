@@ -15,12 +15,13 @@ from scipy import sparse
 from .._validation import Parameter, ParameterError, format_names
 from .design import INTERCEPT
 from .formula import ModelMatrix
+from .formula_functions import CATEGORICAL_FUNCTIONS
 from .linear import Hypothesis
 
 type ContrastSpec = str | ArrayLike
 type Contrasts = ContrastSpec | Sequence[ContrastSpec] | Mapping[str, ContrastSpec]
 
-_LEVEL_COEFFICIENT = re.compile(r"\[(?:T\.)?(.*)\]$")
+_CATEGORICAL_CALL = re.compile(rf"^(?:(?:{'|'.join(CATEGORICAL_FUNCTIONS)})\()+([^,]*).*")
 
 
 def name_contrasts(contrasts: Contrasts) -> dict[str, ContrastSpec]:
@@ -45,8 +46,9 @@ def name_contrasts(contrasts: Contrasts) -> dict[str, ContrastSpec]:
 class HypothesisBuilder:
     """The design's columns are the intercept, the coefficients, and then any reparametrised ones."""
 
-    def __init__(self, model: ModelMatrix, labels: Mapping[str, list[str]]) -> None:
-        self._model, self._labels = model, labels
+    def __init__(self, model: ModelMatrix, label_rows: Mapping[str, Mapping[str, int]]) -> None:
+        """`label_rows` has a row of the model matrix for each label of each categorical variable."""
+        self._model, self._label_rows = model, label_rows
         self._indices = np.flatnonzero(np.array(model.coefficient_names) != INTERCEPT)
         self._columns = np.zeros(len(model.coefficient_names), np.int64)
         self._columns[self._indices] = 1 + np.arange(len(self._indices))
@@ -99,10 +101,10 @@ class HypothesisBuilder:
         return np.setdiff1d(np.arange(len(self._indices) + 1), self._columns[indices])
 
     def _find_term(self, name: str) -> str | None:
-        """Spaces, backticks, the order of factors and a plain C() do not matter."""
+        """Spaces, backticks, the order of factors and C(), factor() or relevel() do not matter."""
 
         def normalize_factors(factors: Sequence[str]) -> list[str]:
-            return sorted(re.sub(r"^C\(([^,]*).*\)$", r"\1", re.sub(r"[\s`]", "", f)) for f in factors)
+            return sorted(_CATEGORICAL_CALL.sub(r"\1", re.sub(r"[\s`]", "", f)).rstrip(")") for f in factors)
 
         if name in self._model.term_columns:
             return name
@@ -114,21 +116,19 @@ class HypothesisBuilder:
         return next(matches, None)
 
     def _is_binary_main_effect(self, columns: np.ndarray) -> bool:
-        terms = {self._find_term(variable) for variable, labels in self._labels.items() if len(labels) == 2}
+        terms = {self._find_term(variable) for variable, rows in self._label_rows.items() if len(rows) == 2}
         return len(sources := {self.column_sources[column] for column in columns}) == 1 and sources <= terms
 
     def _map_names_to_vectors(self) -> dict[str, np.ndarray]:
-        """Coefficients, and the unique labels of main effects. A reference level has the coefficient 0."""
+        """Coefficients, and the unique labels of main effects, which stand for their rows of the coding."""
         identity, names = np.eye(len(self._columns)), self._model.coefficient_names
-        vectors = []
-        for variable, labels in self._labels.items():
+        vectors: list[tuple[str, np.ndarray]] = []
+        for variable, rows in self._label_rows.items():
             if term := self._find_term(variable):
-                matches = {
-                    index: _LEVEL_COEFFICIENT.search(names[index]) for index in self._model.term_columns[term]
-                }
-                coded = {match[1]: identity[index] for index, match in matches.items() if match}
-                if coded.keys() <= set(labels):
-                    vectors += [(label, coded.get(label, 0 * identity[0])) for label in labels]
+                is_in_term = np.isin(np.arange(len(names)), self._model.term_columns[term])
+                vectors += zip(
+                    rows, self._model.matrix[list(rows.values())].toarray() * is_in_term, strict=True
+                )
         counts = Counter(label for label, _ in vectors)
         unique = {
             label: vector

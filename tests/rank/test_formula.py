@@ -1,5 +1,8 @@
 """`design` and `contrasts`."""
 
+import shutil
+import subprocess
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -21,6 +24,7 @@ from simulated import (
     simulate_umi_counts,
 )
 
+from brd_anndata._design.formula import evaluate_formula, parse_formula
 from brd_anndata._matrix.chunked import ChunkedMatrix
 
 MAP = {"inference": "map"}
@@ -96,12 +100,66 @@ def test_an_interaction_and_its_spellings(factorial):
     assert set(sc.get.brd_genes(factorial)[:SPIKED_COUNT]) == set(SPIKED_GENES)
 
 
-@pytest.mark.parametrize("design", ["~ 0 + site", "~ site", "~ C(site, Treatment('B'))"])
+@pytest.mark.parametrize(
+    "design",
+    [
+        "~ 0 + site",
+        "~ site",
+        "~ C(site, Treatment('B'))",
+        "~ C(site, contr.sum)",
+        "~ C(site, levels=['C', 'A', 'B'])",
+        "~ C(site, Sum, levels=['B', 'C', 'A'])",
+        "~ relevel(site, ref='C')",
+        '~ relevel(as.factor(site), "B")',
+    ],
+)
 def test_a_contrast_of_averages_by_label(factorial, design):
     means = factorial.to_df().groupby(factorial.obs["site"]).mean()
     np.testing.assert_allclose(
         fit_formula(factorial, design, "(A + B)/2 − C")["estimate"], [0.5, 0.5, -1] @ means, atol=1e-10
     )
+
+
+@pytest.mark.parametrize("dtype", [int, float])
+@pytest.mark.parametrize("slope", ["hour", "I(hour)"])
+def test_a_column_is_categorical_only_in_its_own_term(factorial, dtype, slope):
+    factorial.obs["hour"] = hour = np.repeat([0, 2, 6, 24], 6).astype(dtype)
+    is_treated = (factorial.obs["drug"] == "yes").to_numpy()
+    table = fit_formula(factorial, f"~ C(hour) + drug + drug:{slope}", **UNMODERATED)
+    matrix = np.column_stack([pd.get_dummies(hour), is_treated, is_treated * hour]).astype(float)
+    np.testing.assert_allclose(table["estimate"], np.linalg.lstsq(matrix, factorial.X)[0][-1], atol=1e-10)
+
+
+@pytest.mark.parametrize("term", ["C(site, levels=['B', 'A'])", "factor(site, c('B', 'A'))"])
+def test_rows_outside_the_listed_levels_are_excluded(factorial, term):
+    expected = run_rank(factorial[factorial.obs["site"] != "C"].copy(), "site", reference="B", **MAP)
+    with pytest.warns(UserWarning, match="Excluded 8 of 24"):
+        assert_tables_close(fit_formula(factorial, f"~ {term}"), expected.drop(columns="group"))
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
+def test_model_matrices_equal_those_of_r(factorial, tmp_path):
+    designs = [
+        "~ ns(hour, df=4)",
+        "~ ns(hour, 1)",
+        "~ drug * splines::ns(hour, knots=c(2, 5))",
+        "~ bs(hour, df=5)",
+        "~ relevel(site, ref='B') * drug",
+        "~ C(site, contr.sum) + hour",
+        "~ factor(site, levels=c('C', 'A', 'B'))",
+        "~ relevel(factor(day), '10') + drug",
+    ]
+    obs = factorial.obs.assign(day=np.repeat([1, 2, 10], 8))[["hour", "drug", "site", "day"]]
+    obs.to_csv(tmp_path / "obs.csv")
+    script = """library(splines)
+        obs <- read.csv("obs.csv", stringsAsFactors = TRUE)
+        for (i in seq_along(designs <- commandArgs(TRUE)))
+          write.csv(model.matrix(as.formula(designs[i]), obs), paste(i), row.names = FALSE)"""
+    (tmp_path / "matrices.R").write_text(script)
+    subprocess.run(["Rscript", "matrices.R", *designs], cwd=tmp_path, check=True)
+    for number, design in enumerate(designs, start=1):
+        matrix = evaluate_formula(parse_formula(design), dict(obs.items())).matrix.toarray()
+        np.testing.assert_allclose(matrix, pd.read_csv(tmp_path / str(number)), atol=1e-10, err_msg=design)
 
 
 @pytest.mark.parametrize("missing", [False, True])
@@ -124,6 +182,7 @@ def test_a_joint_test_is_the_analysis_of_variance(factorial, missing):
     [
         ("~ C(site, Treatment('A'))", "~ C(site, Treatment('C'))", "~ C(site, Sum)", "~ 0 + site"),
         ("~ bs(hour, df=3)", "~ poly(hour, 3)"),
+        ("~ ns(hour, df=2)", "~ cr(hour, df=2, constraints='center')"),
     ],
 )
 def test_a_joint_test_depends_on_no_basis(simulate, designs):
@@ -223,14 +282,13 @@ def test_odd_names_and_labels_stay_text(factorial):
     [
         "np.save('file', hour)",
         "C(np.save('file', hour))",
-        "bs(hour, df=np.save('file', hour))",
+        "bs(hour, knots=np.save('file', hour))",
         "{hour.to_csv('file')}",
         "I(hour.__class__)",
         "I([open('file', 'w') for _ in hour])",
         "I((lambda: 1)())",
         "Q('hour')",
         "I(hour * 9**9**9)",
-        "bs(hour, df=10000000000)",
     ],
 )
 def test_a_formula_reaches_only_the_allowed_functions(factorial, term, tmp_path, monkeypatch):
@@ -254,7 +312,13 @@ def test_a_formula_reaches_only_the_allowed_functions(factorial, term, tmp_path,
         ({"design": "~ strain + copy"}, r"'copy\[T.mut\]' is aliased with 'strain\[T.mut\]'"),
         ({"design": "~ np"}, "'np' is not a column of obs"),
         ({"design": "y ~ drug"}, 'nothing before "~"'),
-        ({"design": "~ drug + (1 | site)"}, "pass sample_key"),
+        ({"design": "~ strain * drug + (1|site)"}, r"pass design='~ strain \* drug', sample_key='site'"),
+        ({"design": "~ (1 + hour | site) + drug"}, "pass design='~ drug', sample_key='site'"),
+        ({"design": "~ drug + (1|animal) + (1|site)"}, r"design='~ site \+ drug', sample_key='animal'"),
+        ({"design": "~ bs(hour, df=101)"}, "df and degree must be integers from 0 to 100"),
+        ({"design": "~ ns(hour, 10000000000)"}, "df and degree must be integers from 0 to 100"),
+        ({"design": "~ C(site, levels=['A', 'b'])"}, "'b' is not a group of 'site'"),
+        ({"design": "~ relevel(site, ref='D')"}, "'D' is not a group of 'site'"),
         ({"design": "~ log(hour)"}, r"undefined values in 'log\(hour\)'"),
         ({"design": "~ (strain + drug + site)**50"}, "too many interactions"),
         ({"design": "~ C(hour):animal:site:strain:drug:copy"}, "levels; the limit is 5,000"),
