@@ -5,5 +5,6 @@ from ._diagnostics import diagnostics
 from ._enrichment import background, enrichment
 from ._genes import genes
 from ._samples import samples
+from ._sharing import sharing
 
-__all__ = ["background", "df", "diagnostics", "enrichment", "genes", "samples"]
+__all__ = ["background", "df", "diagnostics", "enrichment", "genes", "samples", "sharing"]

@@ -7,7 +7,19 @@ from ._genes import genes
 from ._heatmap import heatmap
 from ._ranks import ranks
 from ._samples import samples
+from ._scatter import scatter
 from ._trace import trace
 from ._volcano import volcano
 
-__all__ = ["density", "enrichment", "expression", "genes", "heatmap", "ranks", "samples", "trace", "volcano"]
+__all__ = [
+    "density",
+    "enrichment",
+    "expression",
+    "genes",
+    "heatmap",
+    "ranks",
+    "samples",
+    "scatter",
+    "trace",
+    "volcano",
+]
