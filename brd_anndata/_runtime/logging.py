@@ -5,15 +5,17 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-import scanpy as sc
 from tqdm import tqdm
 
 from .._validation import Message, ParameterWarning
+from .scanpy_settings import get_scanpy_setting
+
+_WARNING, _INFO = 1, 2  # levels of sc.Verbosity
 
 
 def info(message: str) -> None:
-    if sc.settings.verbosity >= sc.Verbosity.info:
-        print(message, file=sc.settings.logfile)
+    if get_scanpy_setting("verbosity", _WARNING) >= _INFO:
+        print(message, file=get_scanpy_setting("logfile", sys.stderr))
 
 
 def warn(message: Message) -> None:
@@ -22,7 +24,7 @@ def warn(message: Message) -> None:
 
 def track_progress[Item](items: Iterable[Item], total: int, label: str) -> Iterable[Item]:
     """Show a progress bar in an interactive session, once the iteration has taken two seconds."""
-    verbosity = sc.settings.verbosity
-    is_interactive = sys.stderr.isatty() or "ipykernel" in sys.modules or verbosity >= sc.Verbosity.info
-    is_quiet = not is_interactive or verbosity < sc.Verbosity.warning
+    verbosity = get_scanpy_setting("verbosity", _WARNING)
+    is_interactive = sys.stderr.isatty() or "ipykernel" in sys.modules or verbosity >= _INFO
+    is_quiet = not is_interactive or verbosity < _WARNING
     return items if is_quiet else tqdm(items, desc=label, total=total, delay=2, leave=False)
