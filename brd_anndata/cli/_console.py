@@ -1,7 +1,5 @@
 """Errors and warnings as one line each, with parameters spelled as command-line options."""
 
-import atexit
-import gc
 import os
 import signal
 import sys
@@ -76,8 +74,6 @@ def record_warnings(input_paths: Sequence[Path] = ()) -> Iterator[dict[str, str]
 class CommandGroup(TyperGroup):
     def main(self, args: Sequence[str] | None = None, *other_args: Any, **options: Any) -> Any:
         args = (sys.argv[1:] if args is None else list(args)) or ["--help"]
-        # Collecting the objects of the imported modules at exit costs about a fifth of the start-up time.
-        atexit.register(gc.freeze)
         # SIGTERM raises KeyboardInterrupt, so that temporary files are removed as after Ctrl-C.
         previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
