@@ -1,6 +1,9 @@
 """The fitted samples and their values, for tables and plots."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -17,10 +20,37 @@ _MAX_VALUES = 2**25  # of all genes' values; beyond this, evenly spaced genes re
 _SIZE_FACTOR_TOLERANCE = 0.03  # relative; invisible on a log scale
 
 
-class FittedValues(NamedTuple):
-    values: np.ndarray  # samples, pseudobulk samples or cells x genes, on a log scale
-    observations: pd.DataFrame  # the columns of `tabulate_samples`, with `pair` and `outcome`
-    is_cells: bool
+@dataclass(frozen=True)
+class FittedMatrix:
+    """The rows that a result was fitted to: samples, pseudobulk samples or cells."""
+
+    data: PreparedData
+    result: StoredResult
+
+    @cached_property
+    def observations(self) -> pd.DataFrame:
+        """`group`, `within` and `used`; for samples, all columns of `tabulate_samples` and `pair`."""
+        design = self.data.design
+        outcome = design.measurements[:, -1] if self.result.params.get("continuous") else np.nan
+        if not self.data.is_cells:
+            return tabulate_samples(self.data).assign(pair=_find_pairs(self.data), outcome=outcome)
+        variables = {"group": design.group, "within": design.level}
+        columns = {name: pd.Categorical.from_codes(v.codes, v.labels) for name, v in variables.items()}
+        return pd.DataFrame(columns).assign(used=design.is_used, outcome=outcome)
+
+    def read_values(self, gene_indices: np.ndarray | None = None) -> np.ndarray:
+        """Rows x genes, on a log scale. `gene_indices` refer to `result.genes`; None is all."""
+        data = self.data
+        columns = _find_columns(data.gene_names, self.result.genes)
+        if gene_indices is None:
+            columns = columns[columns >= 0]
+            columns = columns[:: 1 + len(columns) * len(data.row_names) // _MAX_VALUES]
+        else:
+            columns = columns[gene_indices]
+        if (columns < 0).any() or (gene_indices is None and not len(columns)):
+            raise ValueError("The matrix lacks genes of the fit. Plot from the AnnData that was fitted.")
+        distinct, inverse = np.unique(columns, return_inverse=True)
+        return data.transform.apply(extract_dense(data.matrix, distinct))[:, inverse]
 
 
 def tabulate_samples(data: PreparedData) -> pd.DataFrame:
@@ -62,33 +92,10 @@ def load_fitted_data(adata: AnnData, result: StoredResult, thread_pool: OrderedT
     return data
 
 
-def load_fitted_values(
-    adata: AnnData, result: StoredResult, gene_indices: np.ndarray | None = None
-) -> FittedValues:
-    """`gene_indices` refer to `result.genes`; None is all."""
+@contextmanager
+def open_fitted_matrix(adata: AnnData, result: StoredResult) -> Iterator[FittedMatrix]:
     with OrderedThreadPool() as thread_pool:
-        data = load_fitted_data(adata, result, thread_pool)
-        columns = _find_columns(data.gene_names, result.genes)
-        if gene_indices is None:
-            columns = columns[columns >= 0]
-            columns = columns[:: 1 + len(columns) * len(data.row_names) // _MAX_VALUES]
-        else:
-            columns = columns[gene_indices]
-        if (columns < 0).any() or (gene_indices is None and not len(columns)):
-            raise ValueError("The matrix lacks genes of the fit. Plot from the AnnData that was fitted.")
-        distinct, inverse = np.unique(columns, return_inverse=True)
-        values = data.transform.apply(extract_dense(data.matrix, distinct))[:, inverse]
-    design = data.design
-    if data.is_cells:
-        variables = {"group": design.group, "within": design.level}
-        table = pd.DataFrame(
-            {name: pd.Categorical.from_codes(v.codes, v.labels) for name, v in variables.items()}
-        )
-        table["used"] = design.is_used
-    else:
-        table = tabulate_samples(data).assign(pair=_find_pairs(data))
-    outcome = design.measurements[:, -1] if result.params.get("continuous") else np.nan
-    return FittedValues(values, table.assign(outcome=outcome), data.is_cells)
+        yield FittedMatrix(load_fitted_data(adata, result, thread_pool), result)
 
 
 def compute_size_factor_quantiles(data: PreparedData) -> np.ndarray:
@@ -138,3 +145,6 @@ def _find_pairs(data: PreparedData) -> np.ndarray:
         blocks.groupby([blocks, design.level.codes]).transform("size") > 1
     )
     return np.where(is_paired, blocks, "")
+
+
+FittedValues, load_fitted_values = FittedMatrix, open_fitted_matrix  # the names that __init__.py exports

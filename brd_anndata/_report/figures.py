@@ -13,11 +13,13 @@ from matplotlib.figure import Figure
 
 from .. import pl
 from .._formats.file_names import make_file_names
+from .._pipeline.samples import open_fitted_matrix
 from .._runtime import logging
 from ..pl._enrichment import PANEL_WIDTH
 from ..pl._expression import build_expression_panels
 from ..pl._heatmap import compute_heatmap_size
-from ..pl._panels import PANEL_SIZE, WIDE_PANEL_SIZE, apply_tight_layout, draw_panels
+from ..pl._panels import PANEL_SIZE, WIDE_PANEL_SIZE, Panel, apply_tight_layout, draw_panels
+from ..pl._samples import build_samples_panel
 from .content import ContrastReport, Report
 
 _DPI = 150
@@ -43,10 +45,7 @@ def save_result_figures(report: Report, directory: Path, max_figures: int) -> Fi
     sections = sorted(report.contrasts, key=lambda section: -section.diagnostics["n_relevant"])
     if not (plotted := sections[:max_figures]):
         return paths
-    expression_plots = _build_expression_plots(report, plotted)
-    overview_plots = {}
-    if expression_plots and report.result.samples is not None:
-        overview_plots["samples"] = Plot(partial(pl.samples, report.adata, key=report.key), WIDE_PANEL_SIZE)
+    overview_plots, expression_plots = _build_value_plots(report, plotted)
     if len(sections) > 1:
         overview_plots["heatmap"] = _build_heatmap(report, sections[:_MAX_HEATMAP_CONTRASTS])
     paths.overview.update(_save_plots(overview_plots, directory))
@@ -83,18 +82,24 @@ def _build_contrast_plots(report: Report, section: ContrastReport) -> dict[str, 
     return plots
 
 
-def _build_expression_plots(report: Report, sections: Sequence[ContrastReport]) -> dict[str, Plot]:
-    """Read the matrix once for all contrasts. Return no plots if it is unavailable."""
+def _build_value_plots(
+    report: Report, sections: Sequence[ContrastReport]
+) -> tuple[dict[str, Plot], dict[str, Plot]]:
+    """The samples plot, and each contrast's expression plot. Both are empty without the fitted matrix."""
     contrasts = [section.contrast for section in sections]
+    selections = [contrast.select_top_genes(6, report.options.direction) for contrast in contrasts]
     try:
-        panels = build_expression_panels(report.adata, contrasts, report.options.direction)
+        with open_fitted_matrix(report.adata, report.result) as fitted:
+            panels = build_expression_panels(fitted, contrasts, selections)
+            overview = {} if fitted.data.is_cells else {"samples": _wrap_panel(build_samples_panel(fitted))}
     except ValueError as error:
         logging.info(f"The report omits the sample and expression plots: {error}")
-        return {}
-    return {
-        contrast.name: Plot(partial(draw_panels, "expression", [panel], 1), WIDE_PANEL_SIZE)
-        for contrast, panel in zip(contrasts, panels, strict=True)
-    }
+        return {}, {}
+    return overview, {c.name: _wrap_panel(panel) for c, panel in zip(contrasts, panels, strict=True)}
+
+
+def _wrap_panel(panel: Panel) -> Plot:
+    return Plot(partial(draw_panels, "", [panel], 1), WIDE_PANEL_SIZE)
 
 
 def _build_heatmap(report: Report, sections: Sequence[ContrastReport]) -> Plot:

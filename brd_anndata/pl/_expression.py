@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from scipy.ndimage import gaussian_filter1d
 
 from .._design.variables import CategoricalVariable
-from .._pipeline import FittedValues, load_fitted_values
+from .._pipeline.samples import FittedMatrix, open_fitted_matrix
 from .._results import Direction, StoredContrast, StoredResult
 from .._validation import ensure_list
 from ._panels import WIDE_PANEL_SIZE, AxesResult, Panel, check_panel_count, draw_panels
@@ -55,23 +55,23 @@ def expression(
     """
     contrasts = StoredResult(adata, key, gene_symbols).select_contrasts(group)
     check_panel_count(len(contrasts), ax)
-    panels = build_expression_panels(adata, contrasts, direction, n_genes, genes)
+    selections = [select_genes(c, n_genes, direction, genes, relevant_only=False) for c in contrasts]
+    with open_fitted_matrix(adata, contrasts[0].result) as fitted:
+        panels = build_expression_panels(fitted, contrasts, selections)
     return draw_panels("expression", panels, ncols, ax, show, WIDE_PANEL_SIZE)
 
 
 def build_expression_panels(
-    adata: AnnData,
-    contrasts: list[StoredContrast],
-    direction: Direction | None,
-    n_genes: int = 6,
-    genes: Genes = None,
+    fitted: FittedMatrix, contrasts: list[StoredContrast], selections: list[np.ndarray]
 ) -> list[Panel]:
-    """One panel for each contrast, from one read of the matrix."""
-    selections = [select_genes(c, n_genes, direction, genes, relevant_only=False) for c in contrasts]
+    """A panel for each contrast and its selection of gene indices, from one pass over the matrix."""
     loaded_indices = np.unique(np.concatenate(selections))
-    fitted = load_fitted_values(adata, contrasts[0].result, loaded_indices)
+    values = fitted.read_values(loaded_indices)
     return [
-        (format_title(c), partial(_draw_panel, c, indices, fitted, loaded_indices.searchsorted(indices)))
+        (
+            format_title(c),
+            partial(_draw_panel, c, indices, fitted, values, loaded_indices.searchsorted(indices)),
+        )
         for c, indices in zip(contrasts, selections, strict=True)
     ]
 
@@ -79,20 +79,21 @@ def build_expression_panels(
 def _draw_panel(
     contrast: StoredContrast,
     gene_indices: np.ndarray,
-    fitted: FittedValues,
+    fitted: FittedMatrix,
+    loaded_values: np.ndarray,
     columns: np.ndarray,
     ax: Axes,
 ) -> None:
     codes, levels = _assign_levels(contrast, fitted.observations)
     if not len(gene_indices) or not levels:
         return draw_placeholder(ax, "No gene to show")
-    values, width = fitted.values[:, columns], 0.8 / len(levels)
+    values, width = loaded_values[:, columns], 0.8 / len(levels)
     # Levels x genes.
     positions = np.add.outer(
         width * (np.arange(len(levels)) - (len(levels) - 1) / 2), np.arange(len(columns))
     )
     pair_rows = (
-        np.zeros((0, 2), int) if fitted.is_cells else _find_pair_rows(fitted.observations["pair"], codes)
+        np.zeros((0, 2), int) if fitted.data.is_cells else _find_pair_rows(fitted.observations["pair"], codes)
     )
     if len(pair_rows):
         segments = np.stack([positions[codes[pair_rows]], values[pair_rows]], axis=-1).swapaxes(1, 2)
@@ -102,7 +103,7 @@ def _draw_panel(
     labels = {}
     for code, level in enumerate(levels):
         level_values, style = values[codes == code], get_group_style(code)
-        if fitted.is_cells:
+        if fitted.data.is_cells:
             _draw_violins(level_values, positions[code], 0.9 * width, style.color, ax)
             (line,) = ax.plot([], [], "s", color=style.color)
         else:

@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
 from .._design.variables import CategoricalVariable
-from .._pipeline import load_fitted_values
+from .._pipeline.samples import FittedMatrix, open_fitted_matrix
 from .._results import StoredResult
 from .._validation import Parameter, ParameterError
 from ._labels import PointLabels
-from ._panels import WIDE_PANEL_SIZE, AxesResult, draw_panels
+from ._panels import WIDE_PANEL_SIZE, AxesResult, Panel, draw_panels
 from ._pca import compute_sample_pca, find_misclassified_samples
 from ._placement import place_labels_greedily
 from ._style import (
@@ -51,17 +51,16 @@ def samples(
     )
     if result.samples is None and result.entry["format_version"] > 1:
         raise no_samples_error
-    values, observations, is_cells = load_fitted_values(adata, result)
-    if is_cells:
-        raise no_samples_error
-    return draw_panels(
-        "samples",
-        [("", partial(_draw_panel, values, observations, result.contrasts["reference"].iloc[0]))],
-        1,
-        ax,
-        show,
-        WIDE_PANEL_SIZE,
-    )
+    with open_fitted_matrix(adata, result) as fitted:
+        if fitted.data.is_cells:
+            raise no_samples_error
+        panel = build_samples_panel(fitted)
+    return draw_panels("samples", [panel], 1, ax, show, WIDE_PANEL_SIZE)
+
+
+def build_samples_panel(fitted: FittedMatrix) -> Panel:
+    reference = fitted.result.contrasts["reference"].iloc[0]
+    return "", partial(_draw_panel, fitted.read_values(), fitted.observations, reference)
 
 
 def _draw_panel(values: np.ndarray, observations: pd.DataFrame, reference: str, ax: Axes) -> None:
