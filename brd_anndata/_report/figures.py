@@ -1,14 +1,14 @@
 """The report's figures, rendered to PNG files without pyplot."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import pandas as pd
-import scanpy as sc
 from matplotlib.figure import Figure
 
 from .. import pl
@@ -123,6 +123,7 @@ def _save_plots(plots: dict[str, Plot], directory: Path, prefix: str = "") -> di
 @contextmanager
 def _use_startup_settings() -> Iterator[None]:
     """Ignore the session's figure settings, so that Python and the command line write the same files."""
-    with mpl.rc_context(), sc.settings.override(autosave=False):
+    scanpy = sys.modules.get("scanpy")
+    with mpl.rc_context(), scanpy.settings.override(autosave=False) if scanpy else nullcontext():
         mpl.rc_file_defaults()
         yield

@@ -1,7 +1,5 @@
 """`brd demo`."""
 
-import scanpy as sc
-
 from .. import tl
 from .._report import DEFAULT_MAX_FIGURES, ListOptions, Provenance, Report, write_result_files
 from ._console import record_warnings
@@ -13,6 +11,8 @@ def demo(
     out: Out = None, overwrite: Overwrite = False, max_figures: MaxFigures = DEFAULT_MAX_FIGURES
 ) -> None:
     """Find the markers of ten blood cell types in scanpy's example data. Needs no network."""
+    import scanpy as sc
+
     with record_warnings() as warnings, stage_output(out, overwrite=overwrite) as directory:
         adata = sc.datasets.pbmc68k_reduced()
         tl.rank(adata, "bulk_labels")

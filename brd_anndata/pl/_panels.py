@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-import scanpy as sc
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
+from .._runtime.scanpy_settings import get_scanpy_setting
 from .._validation import Parameter, ParameterError, check_integer
 from ._style import PLAIN_TEXT, despine
 
@@ -55,9 +55,9 @@ def draw_panels(
     assert figure is not None
     if ax is None:
         apply_tight_layout(figure)
-    if sc.settings.autosave:
+    if autosave := get_scanpy_setting("autosave", False):
         _save_figure(figure, plot_name)
-    if (sc.settings.autoshow and not sc.settings.autosave) if show is None else show:
+    if (get_scanpy_setting("autoshow", True) and not autosave) if show is None else show:
         plt.show()
         return None
     return axes[0] if len(axes) == 1 else axes
@@ -76,6 +76,8 @@ def _create_grid(panel_count: int, ncols: int, panel_size: tuple[float, float]) 
 
 
 def _save_figure(figure: Figure, plot_name: str) -> None:
+    import scanpy as sc
+
     directory = Path(sc.settings.figdir)
     directory.mkdir(parents=True, exist_ok=True)
     figure.savefig(directory / f"brd_{plot_name}{sc.settings.plot_suffix}.{sc.settings.file_format_figs}")
