@@ -2,13 +2,15 @@
 
 from .clusters import tabulate_clusters
 from .mcmc.chains import Diagnostics
-from .options import Inference, MixtureOptions, Model, PresetName
+from .options import Inference, MixtureOptions, Model, PresetName, RelevanceRule
 from .prior import Prior
-from .result_columns import COLUMNS, MAX_SVALUE, Posterior, fit_mixture
+from .relevance import MAX_PVAL_ADJ, MAX_SVALUE, mask_tested
+from .result_columns import COLUMNS, Posterior, fit_mixture
 from .significance import adjust_benjamini_hochberg
 
 __all__ = [
     "COLUMNS",
+    "MAX_PVAL_ADJ",
     "MAX_SVALUE",
     "Diagnostics",
     "Inference",
@@ -17,7 +19,9 @@ __all__ = [
     "Posterior",
     "PresetName",
     "Prior",
+    "RelevanceRule",
     "adjust_benjamini_hochberg",
     "fit_mixture",
+    "mask_tested",
     "tabulate_clusters",
 ]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass
+from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 from .._validation import Parameter, ParameterError, check_choice, check_integer
@@ -10,7 +11,8 @@ from .prior import Prior, ResolvedPrior
 
 type Model = Literal["full", "z"]
 type PresetName = Literal["default", "paper"]
-type Inference = Literal["mcmc", "map"]
+type Inference = Literal["auto", "mcmc", "map"]
+type RelevanceRule = Literal["effect", "rank_mode", "rank_mean"]  # the column that orders the genes
 
 MIN_DRAWS, MAX_FIXED_DRAWS = 4 * N_CHAINS, 10_000_000
 
@@ -50,9 +52,10 @@ _PRESETS: dict[PresetName, Preset] = {
 class MixtureOptions:
     preset: PresetName = "default"
     prior: Prior | None = None
-    inference: Inference = "mcmc"
+    inference: Inference = "auto"
     n_draws: int | None = None
     model: Model = "full"
+    min_effect: float | None = None
 
     def __post_init__(self) -> None:
         check_choice("model", self.model, Model)
@@ -66,6 +69,28 @@ class MixtureOptions:
                 t"Omit {Parameter('n_draws')}, or pass {Parameter('inference', 'mcmc')}."
             )
         check_integer("n_draws", self.n_draws, MIN_DRAWS, MAX_FIXED_DRAWS, allowed_values=[None])
+        if (min_effect := self.min_effect) is not None:
+            parameter = Parameter("min_effect", min_effect)
+            if (
+                isinstance(min_effect, bool)
+                or not isinstance(min_effect, Real)
+                or not 0 <= min_effect < math.inf
+            ):
+                raise ParameterError(
+                    t"{parameter} must be a finite number >= 0, in the unit of the estimates."
+                )
+            if self.model == "z":
+                raise ParameterError(
+                    t"{parameter} does not apply to {Parameter('model', 'z')}, which has no effects. "
+                    t"Omit one of them."
+                )
+            object.__setattr__(self, "min_effect", float(min_effect))
+
+    @property
+    def relevance_rule(self) -> RelevanceRule:
+        if self.preset == "paper" and self.min_effect is None:
+            return "rank_mean"
+        return "rank_mode" if self.model == "z" else "effect"
 
     @property
     def settings(self) -> Preset:
@@ -77,7 +102,8 @@ class MixtureOptions:
 
     def serialize(self) -> dict[str, Any]:
         """The options as values that h5ad and zarr can store."""
-        options = {name: getattr(self, name) for name in ("model", "preset", "inference", "n_draws")}
+        names = "model", "preset", "inference", "n_draws", "min_effect", "relevance_rule"
+        options = {name: getattr(self, name) for name in names}
         return options | {name: pair and list(pair) for name, pair in asdict(self.prior or Prior()).items()}
 
     def resolve_prior(self, unit_variance: float) -> ResolvedPrior:

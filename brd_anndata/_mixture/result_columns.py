@@ -12,6 +12,7 @@ from .fit import MixtureFit, fit_informative_genes
 from .mcmc.chains import NOT_SAMPLED, Diagnostics
 from .models import FullModel, ZModel
 from .options import MixtureOptions
+from .relevance import mask_relevant, mask_tested
 from .responsibilities import NO_DRAWS, Draws
 from .significance import adjust_benjamini_hochberg, compute_normal_scores, compute_pvalues, compute_svalues
 
@@ -19,7 +20,8 @@ COLUMNS = (
     *("rank_mean", "rank_mode", "v", "effect", "effect_sd", "lfsr", "svalue", "relevant"),
     *("estimate", "se", "df", "pval", "pval_adj"),
 )
-MAX_SVALUE = 0.05  # also the bound on pval_adj in a joint contrast
+# γ = 1. The ranks' 0.01 leaves a study's only hit no cluster of its own, and shrinks it to a third.
+_EFFECT_LOG_CONCENTRATION = 0.0, 0.0
 _MIN_Z, _MAX_Z = 1e-12, 1e12  # smaller scores are rounding errors of 0, and larger ones are equivalent
 
 
@@ -29,6 +31,7 @@ class Posterior(NamedTuple):
     draws: Draws
     diagnostics: Diagnostics
     dimension: int = 1
+    effect_threshold: float = np.nan
 
     @property
     def n_clusters_probs(self) -> np.ndarray:
@@ -39,7 +42,7 @@ def fit_mixture(
     estimates: EffectEstimates, options: MixtureOptions, rng: Generator, thread_pool: OrderedThreadPool
 ) -> Posterior:
     """Fit the model that `options` names to one contrast. Genes that it cannot use get rank 1."""
-    pval = compute_pvalues(estimates, thread_pool)
+    pval = compute_pvalues(estimates, thread_pool, options.min_effect)
     if options.model == "full":
         posterior = _fit_full_model(estimates, options, rng, thread_pool)
     else:
@@ -51,15 +54,14 @@ def fit_mixture(
 
     columns = posterior.columns
     columns |= {"estimate": estimates.estimate, "se": estimates.se, "df": estimates.df}
-    columns |= {"pval": pval, "pval_adj": adjust_benjamini_hochberg(pval)}
-    columns["relevant"] = columns["rank_mode"] > 1
-    if estimates.dimension > 1:
-        columns["relevant"] &= columns["pval_adj"] <= MAX_SVALUE
-    elif "lfsr" in columns:
+    is_tested = mask_tested(estimates.estimate, estimates.se)
+    columns |= {"pval": pval, "pval_adj": pval.copy()}
+    columns["pval_adj"][is_tested] = adjust_benjamini_hochberg(pval[is_tested])
+    if "lfsr" in columns:
         columns["svalue"] = compute_svalues(columns["lfsr"])
-        columns["relevant"] &= columns["svalue"] <= MAX_SVALUE
+    columns["relevant"], threshold = mask_relevant(columns, options, is_joint=estimates.dimension > 1)
     columns |= {name: np.full(len(pval), np.nan) for name in COLUMNS if name not in columns}
-    return posterior._replace(dimension=estimates.dimension)
+    return posterior._replace(dimension=estimates.dimension, effect_threshold=threshold)
 
 
 def _fit_full_model(
@@ -67,7 +69,7 @@ def _fit_full_model(
 ) -> Posterior:
     genes = FullModel(estimates.estimate, estimates.se, estimates.df, estimates.dimension)
     is_inestimable = np.isnan(genes.estimate) | np.isnan(genes.se)
-    mask = (genes.se > 0) & ~is_inestimable
+    mask = mask_tested(genes.estimate, genes.se)
     fit, lfsr, shrinkage, variance = None, *np.empty((3, 0))
     if mask.any():
         genes, prior = genes if mask.all() else genes[mask], options.resolve_prior(estimates.unit_variance)
@@ -76,9 +78,12 @@ def _fit_full_model(
         (lfsr,) = fit.interpolate([moments.lfsr], thread_pool)
         if options.settings.standardize_effects:
             # Real effects grow with a gene's own noise, which a prior on estimate / se allows for.
+            mean, sd = (options.prior and options.prior.log_concentration) or _EFFECT_LOG_CONCENTRATION
             effect_fit = fit_informative_genes(
                 genes.standardize(),
-                prior.rescale(genes.typical_se),
+                prior.rescale(genes.typical_se)._replace(
+                    log_concentration_mean=mean, log_concentration_sd=sd
+                ),
                 replace(options, inference="map", n_draws=None),
                 rng,
                 thread_pool,

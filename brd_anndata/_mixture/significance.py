@@ -15,11 +15,18 @@ _MIN_PVALUE = 1e-300
 _PVALUE_STEPS, _MAX_INTERPOLATED_T, _MIN_INTERPOLATED_COUNT = GridSteps(0.005), 10.0, 2000
 
 
-def compute_pvalues(estimates: EffectEstimates, thread_pool: OrderedThreadPool) -> np.ndarray:
-    """Of the two-sided t test, or of the F test of a joint contrast."""
+def compute_pvalues(
+    estimates: EffectEstimates, thread_pool: OrderedThreadPool, min_effect: float | None = None
+) -> np.ndarray:
+    """Of the t test of |effect| > `min_effect` (McCarthy and Smyth 2009), or of a joint contrast's F test."""
     magnitude, df, dimension = np.abs(estimates.t), estimates.df, estimates.dimension
 
     def compute_chunk(chunk: slice) -> np.ndarray:
+        if min_effect:
+            se, t = estimates.se[chunk], magnitude[chunk]
+            bound = min_effect / np.where(se == 0, 1.0, se)
+            tails = stdtr(df[chunk], bound - t) + stdtr(df[chunk], -bound - t)
+            return np.where(t == 0, 1.0, np.minimum(tails, 1))
         if dimension == 1:
             return _compute_t_pvalues(magnitude[chunk], df[chunk])
         return fdtrc(dimension, np.minimum(df[chunk], _MAX_DF), magnitude[chunk] ** 2)

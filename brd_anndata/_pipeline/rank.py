@@ -9,7 +9,7 @@ from .._results import ResultCollector
 from .._runtime import logging
 from .._runtime.thread_pool import OrderedThreadPool
 from .._standalone import warn_if_unconverged
-from .._validation import format_names
+from .._validation import Parameter, ParameterError, format_names
 from .estimate import EstimatedContrasts
 from .params import RankParams
 from .samples import compute_size_factor_quantiles, tabulate_samples
@@ -26,12 +26,22 @@ def rank_contrasts(
         estimated.contrasts,
         params.mixture,
     )
+    joint_names = [contrast.name for contrast in contrasts if contrast.kind == "joint"]
+    if joint_names and options.min_effect is not None:
+        raise ParameterError(
+            t"{Parameter('min_effect', options.min_effect)} does not apply to a joint contrast, which has "
+            t"several effects: {format_names(joint_names, 5)}. Omit it, or test single coefficients with "
+            t"{Parameter('contrasts')}."
+        )
     streams, is_against_rest = (
         np.random.default_rng(params.rng).spawn(len(contrasts)),
         not params.design.references,
     )
     collector = ResultCollector(
-        contrasts, data.gene_names[data.gene_mask], include_reversed=is_against_rest, preset=options.preset
+        contrasts,
+        data.gene_names[data.gene_mask],
+        include_reversed=is_against_rest,
+        rule=options.relevance_rule,
     )
 
     def rank_contrast(contrast_index: int) -> tuple[Diagnostics, bool]:
@@ -51,9 +61,8 @@ def rank_contrasts(
         shifted += [contrast.name] * has_global_shift
     if shifted:
         logging.warn(
-            f"Most genes differ in {format_names(shifted, 10)}, but none has a rank above 1, so none is "
-            "relevant. sc.get.brd_df still orders the genes. If the genes were filtered, fit all of them; "
-            "otherwise check for a batch effect or a missing normalisation."
+            f"Most genes differ in {format_names(shifted, 10)}, but none has a rank above 1. If the genes "
+            "were filtered, fit all of them; otherwise check for a batch effect or a missing normalisation."
         )
     stored_params = params.serialize() | {
         "use_raw": selection.label == "raw" and selection.layer is None,
@@ -73,4 +82,4 @@ def rank_contrasts(
 
 
 def _has_global_shift(columns: dict[str, np.ndarray]) -> bool:
-    return bool(not columns["relevant"].any() and np.mean(columns["svalue"] <= MAX_SVALUE) > 0.5)
+    return bool(columns["rank_mode"].max() == 1 and np.mean(columns["svalue"] <= MAX_SVALUE) > 0.5)

@@ -1,9 +1,10 @@
 """The only code that depends on the layout of `var` and `uns`. docs/stored.md describes it."""
 
+from .accessors import ColumnRef, LayerRef, resolve_column, resolve_layer
 from .contrast import Direction, StoredContrast
 from .enrichment import check_enriched, store_enrichment
 from .fingerprints import has_fitted_groups
-from .ordering import argsort_descending, argsort_genes
+from .ordering import argsort_descending, argsort_genes, mask_short_lists
 from .read import StoredResult, find_result_keys
 from .renaming import extend_rename_categories
 from .schema import DIAGNOSTIC_COLUMNS, TABLE_COLUMNS, is_result
@@ -13,7 +14,9 @@ from .write import ResultCollector
 __all__ = [
     "DIAGNOSTIC_COLUMNS",
     "TABLE_COLUMNS",
+    "ColumnRef",
     "Direction",
+    "LayerRef",
     "ResultCollector",
     "StoredContrast",
     "StoredResult",
@@ -25,6 +28,9 @@ __all__ = [
     "find_result_keys",
     "has_fitted_groups",
     "is_result",
+    "mask_short_lists",
+    "resolve_column",
+    "resolve_layer",
     "store_enrichment",
     "store_result",
 ]

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from .._design.contrast import ContrastKind
+from .._mixture import MAX_PVAL_ADJ, mask_tested
 from .._validation import Parameter, ParameterError, check_choice, check_integer
-from .ordering import ORDER_COLUMNS, argsort_genes
+from .ordering import invert_permutation, mask_candidates
 from .schema import DIAGNOSTIC_COLUMNS
 
 if TYPE_CHECKING:
@@ -17,14 +18,13 @@ if TYPE_CHECKING:
 
 type Direction = Literal["up", "down", "both"]
 
-_MIN_LIST_LENGTH = 10
-_MAX_PVAL_ADJ, _MIN_SIGNIFICANT_COUNT = 0.05, 10  # for explaining an empty list
+_MIN_SIGNIFICANT_COUNT = 10  # for explaining an empty list
 _SIGNED_COLUMNS = ("effect", "estimate")
 _SWAPPED_NAMES = {
     f"{prefix}{side}": f"{prefix}{other_side}"
     for prefix in ("", "n_", "mean_", "pct_")
     for side, other_side in (("group", "reference"), ("reference", "group"))
-}
+} | {"listed_up": "listed_down", "listed_down": "listed_up"}
 _QUANTITIES = {"groups": "difference", "slope": "slope", "linear": "contrast", "joint": "RMS effect"}
 
 
@@ -39,6 +39,8 @@ class StoredContrast:
 
     def __getitem__(self, column: str) -> np.ndarray:
         """A column of `brd_df`, in the order of `result.genes`. Treat it as read-only."""
+        if column == "listed":
+            return self.mask_listed()
         values = self.result.entry["table"][self._orient_name(column)][self.index]
         return 0 - values if self.sign < 0 and column in _SIGNED_COLUMNS else values
 
@@ -79,12 +81,21 @@ class StoredContrast:
         return {name: self.get_field(name) for name in DIAGNOSTIC_COLUMNS}
 
     @property
+    def effect_threshold(self) -> float:
+        """NaN if relevance depends on the ranks, or if no gene was tested."""
+        return float(self.get_field("effect_threshold"))
+
+    @property
     def is_z_model(self) -> bool:
         return self.result.params["model"] == "z"
 
     @property
     def is_tested(self) -> np.ndarray:
-        return (self["se"] > 0) & np.isfinite(self["estimate"])
+        return mask_tested(self["estimate"], self["se"])
+
+    @property
+    def is_significant(self) -> np.ndarray:
+        return self["pval_adj"] <= MAX_PVAL_ADJ
 
     @cached_property
     def clusters(self) -> pd.DataFrame:
@@ -95,55 +106,66 @@ class StoredContrast:
 
     def sort_genes(self, mask: np.ndarray | None = None) -> np.ndarray:
         """Indices of all genes, or of those in `mask`, in the order of `brd_df`."""
-        indices = np.arange(len(self.result.genes)) if mask is None else np.flatnonzero(mask)
-        columns = {name: self[name] if mask is None else self[name][indices] for name in ORDER_COLUMNS}
-        return indices[argsort_genes(columns, self.result.order_preset)]
+        if mask is None:
+            return invert_permutation(self["position"])
+        indices = np.flatnonzero(mask)
+        return indices[np.argsort(self["position"][indices])]
 
-    def mask_direction(self, direction: Direction | None) -> np.ndarray:
-        """By default the genes that are up against the rest, and otherwise all genes."""
+    def resolve_direction(self, direction: Direction | None) -> Direction:
+        """By default "up" against the rest, where markers are expected, and otherwise "both"."""
         if direction is None:
-            direction = "up" if self.is_against_rest else "both"
+            return "up" if self.is_against_rest else "both"
         check_choice("direction", direction, Direction)
-        if direction == "both":
-            return np.ones(len(self.result.genes), bool)
-        if self.kind == "joint":
+        if self.kind == "joint" and direction != "both":
             raise ParameterError(
                 t"{Parameter('direction', direction)} does not apply to {self.name!r}, because a joint "
                 t"contrast has no sign. Omit {Parameter('direction')}, or select another contrast."
             )
+        return direction
+
+    def mask_direction(self, direction: Direction | None) -> np.ndarray:
+        if (direction := self.resolve_direction(direction)) == "both":
+            return np.ones(len(self.result.genes), bool)
         return self["effect"] > 0 if direction == "up" else self["effect"] < 0
 
-    def select_relevant_genes(self, direction: Direction | None = None) -> np.ndarray:
-        """Indices of the relevant genes in `direction`, in the order of `brd_df`."""
-        return self.sort_genes(self["relevant"] & self.mask_direction(direction))
+    def mask_listed(self, direction: Direction | None = None) -> np.ndarray:
+        return self[f"listed_{self.resolve_direction(direction)}"]
+
+    def select_relevant_genes(
+        self, direction: Direction | None = None, min_rank: int | None = None
+    ) -> np.ndarray:
+        """Indices of the relevant genes in `direction`, from `min_rank` up, in the order of `brd_df`."""
+        check_integer("min_rank", min_rank, 1, allowed_values=[None])
+        has_min_rank = self["rank_mode"] >= (min_rank or 1)
+        return self.sort_genes(self["relevant"] & has_min_rank & self.mask_direction(direction))
+
+    def select_candidates(self, direction: Direction | None = None) -> np.ndarray:
+        """Indices of the significant genes or, under the rules that use ranks, of the relevant ones."""
+        columns = {name: self[name] for name in ("pval_adj", "relevant")}
+        is_candidate = mask_candidates(columns, self.result.relevance_rule)
+        return self.sort_genes(is_candidate & self.mask_direction(direction))
 
     def select_top_genes(self, count: int, direction: Direction | None = None) -> np.ndarray:
-        """Indices of the first `count` relevant genes or, if none is relevant, tested genes."""
-        if len(relevant := self.select_relevant_genes(direction)):
-            return relevant[:count]
+        """Indices of the first `count` candidates or, if there is none, tested genes."""
+        if len(candidates := self.select_candidates(direction)):
+            return candidates[:count]
         return self.sort_genes(self.is_tested & self.mask_direction(direction))[:count]
 
     def select_short_list(
         self, min_rank: int | None = None, direction: Direction | None = None, n_genes: int | None = None
     ) -> np.ndarray:
         """Indices of the genes of `brd_genes`."""
-        check_integer("min_rank", min_rank, 1, allowed_values=[None])
         check_integer("n_genes", n_genes, 1, allowed_values=[None])
-        relevant = self.select_relevant_genes(direction)
-        ranks = self["rank_mode"][relevant]
-        if min_rank or n_genes:
-            return relevant[ranks >= (min_rank or 1)][:n_genes]
-        is_listed = ranks == ranks.max(initial=1)
-        if self.result.order_preset != "paper":
-            # A top rank of one or two genes is not reproducible between subsamples.
-            is_listed[:_MIN_LIST_LENGTH] = True
-        return relevant[is_listed]
+        if min_rank is not None:
+            return self.select_relevant_genes(direction, min_rank)[:n_genes]
+        if n_genes is not None:
+            return self.select_candidates(direction)[:n_genes]
+        return self.sort_genes(self.mask_listed(direction))
 
     def explain_empty_list(self, direction: Direction | None = None) -> str:
-        """Why no gene is relevant in `direction` although many are significant; "" in any other case."""
-        in_direction, is_significant = self.mask_direction(direction), self["pval_adj"] <= _MAX_PVAL_ADJ
-        significant_count = np.count_nonzero(is_significant)
-        if significant_count < _MIN_SIGNIFICANT_COUNT or self["relevant"][in_direction].any():
+        """Why the short list in `direction` is empty although many genes are significant; otherwise empty."""
+        significant_count = np.count_nonzero(self.is_significant)
+        if self.mask_listed(direction).any() or significant_count < _MIN_SIGNIFICANT_COUNT:
             return ""
         if len(opposite_effects := self["effect"][self["relevant"]]):
             found, missing = ("up", "down") if opposite_effects[0] > 0 else ("down", "up")
@@ -154,5 +176,5 @@ class StoredContrast:
             reason = "all have rank 1: no effect is distinctly larger than those of the other genes"
         return (
             f"The list of {self.name!r} is empty. {significant_count:,} genes have pval_adj <= "
-            f"{_MAX_PVAL_ADJ}, but {reason}."
+            f"{MAX_PVAL_ADJ}, but {reason}."
         )

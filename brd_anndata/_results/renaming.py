@@ -11,7 +11,7 @@ from .._runtime import logging
 from .._validation import ensure_list, format_names
 from .fingerprints import compute_fingerprints, find_reassigned_labels, find_renamed_labels
 from .scanpy_layout import get_field_names, rename_fields
-from .schema import FORMAT_VERSION, Entry, is_result
+from .schema import ANALYSIS_KEYS, FORMAT_VERSION, Entry, is_result
 
 type LabelMap = Mapping[str, str]
 
@@ -46,11 +46,11 @@ def apply_label_renames(adata: AnnData, entry: Entry) -> Entry:
         renamed["samples"] = samples.assign(
             group=_rename_labels(samples["group"], groups), within=_rename_labels(samples["within"], levels)
         )
-    if "enrichment" in entry:
-        names = _map_contrast_names(entry, renamed)
-        renamed["enrichment"] = {
+    names = _map_contrast_names(entry, renamed)
+    for analysis_key in entry.keys() & ANALYSIS_KEYS:
+        renamed[analysis_key] = {
             name: table if name == "params" else table.assign(group=_rename_labels(table["group"], names))
-            for name, table in entry["enrichment"].items()
+            for name, table in entry[analysis_key].items()
         }
     return rename_fields(renamed)
 

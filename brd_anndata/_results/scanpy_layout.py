@@ -1,14 +1,15 @@
 """The entries that scanpy's `rank_genes_groups` getters and plots read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import as_strided
 
+from .._mixture import RelevanceRule
 from .._runtime import logging
 from .._validation import Parameter
-from .ordering import argsort_genes, compute_scores
+from .ordering import Columns, compute_scores
 from .schema import Entry
 
 _NUMERIC_DTYPES = {"scores": "f4", "logfoldchanges": "f4", "pvals": "f8", "pvals_adj": "f8"}
@@ -32,8 +33,8 @@ def list_fields(
 class RecordBuilder:
     """Collects each field in a contiguous row, since writing to a record array's field misses the cache."""
 
-    def __init__(self, fields: Sequence[str], genes: np.ndarray, preset: str) -> None:
-        self._genes, self._preset = genes, preset
+    def __init__(self, fields: Sequence[str], genes: np.ndarray, rule: RelevanceRule) -> None:
+        self._genes, self._rule = genes, rule
         self._row_indices = (
             {field: index for index, field in enumerate(fields)} if _fits_hdf5_header(fields) else {}
         )
@@ -42,18 +43,17 @@ class RecordBuilder:
         self._rows = {name: np.empty(shape, dtype) for name, dtype in _NUMERIC_DTYPES.items()}
 
     def add_field(
-        self, field: str, sign: int, columns: Mapping[str, np.ndarray], log_fold_changes: np.ndarray
+        self, field: str, sign: int, columns: Columns, order: np.ndarray, log_fold_changes: np.ndarray
     ) -> None:
         """The field runs from the top gene that is up, over the scores of 0, to the top gene that is down."""
         if (index := self._row_indices.get(field)) is None:
             return
-        order = argsort_genes(columns, self._preset)
         effects = sign * columns["effect"][order]
         is_up, is_down = effects > 0, effects < 0
         order = np.concatenate([order[is_up], order[~(is_up | is_down)], order[is_down][::-1]])
         self._orders[index] = order
         # Adding 0 turns -0.0 into 0.0.
-        signed = (sign * values + 0 for values in (compute_scores(columns, self._preset), log_fold_changes))
+        signed = (sign * values + 0 for values in (compute_scores(columns, self._rule), log_fold_changes))
         for rows, values in zip(
             self._rows.values(), (*signed, columns["pval"], columns["pval_adj"]), strict=True
         ):

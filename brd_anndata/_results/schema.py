@@ -6,19 +6,26 @@ from typing import Any
 import numpy as np
 
 from .._estimation.base import EXPRESSION_COLUMNS
+from .._mixture import RelevanceRule
+from .ordering import argsort_genes, invert_permutation, mask_short_lists
 
 type Entry = dict[str, Any]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _FORMAT_1_COLUMNS = (
     *("rank_mean", "rank_mode", "v", "effect", "effect_sd", "lfsr", "svalue", "relevant"),
     *("estimate", "se", "pval", "pval_adj"),
 )
 POSTERIOR_COLUMNS = (*_FORMAT_1_COLUMNS, "df")
-TABLE_COLUMNS = (*POSTERIOR_COLUMNS, *EXPRESSION_COLUMNS)
+VALUE_COLUMNS = (*POSTERIOR_COLUMNS, *EXPRESSION_COLUMNS)
+TABLE_COLUMNS = (*VALUE_COLUMNS, "listed")  # of `brd_df`
+LIST_DTYPES = {"position": np.int32, "listed_up": bool, "listed_down": bool, "listed_both": bool}
+_REQUIRED_COLUMNS = {1: _FORMAT_1_COLUMNS, 2: VALUE_COLUMNS, 3: (*VALUE_COLUMNS, *LIST_DTYPES)}
+# Later steps add these entries: each is a dict of `params` and of tables with a column `group`.
+ANALYSIS_KEYS = ("enrichment", "gene_sets")
 DIAGNOSTIC_COLUMNS = (
     *("n_clusters", "rhat", "ess", "n_draws", "v_error"),
-    *("n_relevant", "n_group", "n_reference", "n_factors"),
+    *("n_relevant", "n_group", "n_reference", "n_factors", "effect_threshold"),
 )
 # For each transform of format 1, the `scale` and the `effect_unit`.
 _FORMAT_1_SCALES = {
@@ -48,7 +55,7 @@ def check_entry(entry: Entry, key: str) -> None:
             f"{FORMAT_VERSION}. Upgrade brd-anndata."
         )
     required_keys = {"format_version", "params", "genes", "contrasts", "table", "clusters"}
-    required_columns = set(_FORMAT_1_COLUMNS if version == 1 else TABLE_COLUMNS)
+    required_columns = set(_REQUIRED_COLUMNS[version])
     if not (required_keys <= entry.keys() and required_columns <= entry["table"].keys()):
         raise KeyError(
             f"adata.uns[{key!r}] is an incomplete BRD result, as after ad.concat(..., uns_merge=...) of "
@@ -66,15 +73,34 @@ def migrate_entry(entry: Entry) -> Entry:
 def _migrate_format_1(entry: Entry) -> Entry:
     params, contrasts = entry["params"], entry["contrasts"]
     scale, effect_unit = _FORMAT_1_SCALES[params["transform"]]
-    added_params = dict.fromkeys(("design", "contrasts", "size_factors", "mask_var"))
+    added_params = dict.fromkeys(("design", "contrasts", "size_factors", "mask_var")) | {"version": "0.1.0"}
     missing_values = np.broadcast_to(np.nan, entry["table"]["effect"].shape)
     return {
         **entry,
         "params": {**added_params, "groups": "all", "scale": scale, "effect_unit": effect_unit, **params},
         "contrasts": contrasts.assign(kind="slope" if params["continuous"] else "groups", dimension=1),
-        "table": dict.fromkeys(TABLE_COLUMNS, missing_values) | entry["table"],
+        "table": dict.fromkeys(VALUE_COLUMNS, missing_values) | entry["table"],
         "warnings": [],
     }
 
 
-_MIGRATIONS = {1: _migrate_format_1}
+def _migrate_format_2(entry: Entry) -> Entry:
+    """Formats 1 and 2 derived the order and the lists from the ranks at each read."""
+    table, contrasts = entry["table"], entry["contrasts"]
+    is_paper = entry["format_version"] == 1 or entry["params"]["preset"] == "paper"
+    rule: RelevanceRule = "rank_mean" if is_paper else "rank_mode"
+    rows = []
+    for index in range(len(contrasts)):
+        columns = {name: values[index] for name, values in table.items()}
+        rows.append(
+            {"position": invert_permutation(argsort_genes(columns, rule)), **mask_short_lists(columns, rule)}
+        )
+    return {
+        **entry,
+        "params": {**entry["params"], "min_effect": None, "relevance_rule": rule},
+        "contrasts": contrasts.assign(effect_threshold=np.nan),
+        "table": table | {name: np.stack([row[name] for row in rows]) for name in LIST_DTYPES},
+    }
+
+
+_MIGRATIONS = {1: _migrate_format_1, 2: _migrate_format_2}

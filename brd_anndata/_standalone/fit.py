@@ -19,7 +19,7 @@ from .._mixture import (
     Prior,
     fit_mixture,
 )
-from .._results import ResultCollector, check_key, store_result
+from .._results import ResultCollector, check_key, mask_short_lists, store_result
 from .._runtime import logging
 from .._runtime.thread_pool import OrderedThreadPool
 from .._validation import Parameter, ParameterError, Seed
@@ -42,7 +42,7 @@ class Fit:
     Attributes
     ----------
     table
-        The columns of `sc.get.brd_df` from `rank_mean` on, in the input's order and with its index.
+        The columns of `sc.get.brd_df` from `rank_mean` to `df`, and `listed`, in the input's order.
     rank_probs
         Genes x ranks.
     n_clusters_probs
@@ -60,6 +60,11 @@ class Fit:
     draws: pd.DataFrame
     _posterior: Posterior = field(kw_only=True)
     _options: MixtureOptions = field(kw_only=True)
+
+    @property
+    def effect_threshold(self) -> float:
+        """The smallest relevant effect, as in `sc.get.brd_diagnostics`."""
+        return self._posterior.effect_threshold
 
     def __repr__(self) -> str:
         return f"<brd.Fit: {len(self.table):,} genes, {self.table['relevant'].sum():,} relevant>"
@@ -92,7 +97,9 @@ class Fit:
         check_key(adata, key_added)
         columns = {column: self.table[column].to_numpy() for column in COLUMNS}
         contrast = Contrast(name, "", name, reference="", within="", n_group=0, n_reference=0, kind="linear")
-        collector = ResultCollector([contrast], genes, include_reversed=False, preset=self._options.preset)
+        collector = ResultCollector(
+            [contrast], genes, include_reversed=False, rule=self._options.relevance_rule
+        )
         is_score = self._options.model == "z"
         log_fold_changes = np.full(len(genes), np.nan) if is_score else columns["estimate"]
         collector.add(0, self._posterior._replace(columns=columns), log_fold_changes, factor_count=0)
@@ -106,7 +113,7 @@ def fit_z(
     *,
     preset: PresetName = "default",
     prior: Prior | None = None,
-    inference: Inference = "mcmc",
+    inference: Inference = "auto",
     n_draws: int | None = None,
     n_jobs: int | None = None,
     rng: Seed = 0,
@@ -132,9 +139,10 @@ def fit_effects(
     se: ArrayLike,
     df: ArrayLike = np.inf,
     *,
+    min_effect: float | None = None,
     preset: PresetName = "default",
     prior: Prior | None = None,
-    inference: Inference = "mcmc",
+    inference: Inference = "auto",
     n_draws: int | None = None,
     n_jobs: int | None = None,
     rng: Seed = 0,
@@ -157,7 +165,7 @@ def fit_effects(
     >>> fit = brd.fit_effects(deseq["log2FoldChange"], deseq["lfcSE"])
     >>> fit.table.query("relevant")
     """
-    options = MixtureOptions(preset, prior, inference, n_draws)
+    options = MixtureOptions(preset, prior, inference, n_draws, min_effect=min_effect)
     return _run_fit(_validate_estimates(estimate, se, df), estimate, options, n_jobs, rng)
 
 
@@ -237,7 +245,9 @@ def _run_fit(
         posterior = fit_mixture(estimates, options, np.random.default_rng(rng), thread_pool)
     warn_if_unconverged(posterior.diagnostics, options, "this fit")
     index = index_source.index if isinstance(index_source, pd.Series) else None
-    table = pd.DataFrame({name: posterior.columns[name] for name in COLUMNS}, index=index, copy=False)
+    columns = {name: posterior.columns[name] for name in COLUMNS}
+    columns["listed"] = mask_short_lists(columns, options.relevance_rule)["listed_both"]
+    table = pd.DataFrame(columns, index=index, copy=False)
     draws = posterior.draws
     trace = pd.DataFrame({"n_clusters": draws.n_clusters, "log_variance": draws.rank_one_thetas})
     summaries = posterior.rank_probs.T, draws.n_clusters_probs, posterior.diagnostics, trace

@@ -21,8 +21,8 @@ def df(adata: AnnData, group: object = None, *, key: str = "brd") -> pd.DataFram
     Returns
     -------
     The columns `group`, `names`, `rank_mean`, `rank_mode`, `v`, `effect`, `effect_sd`, `lfsr`, `svalue`,
-    `relevant`, `estimate`, `se`, `pval`, `pval_adj`, `df`, `mean_group`, `mean_reference`, `pct_group` and
-    `pct_reference`.
+    `relevant`, `estimate`, `se`, `pval`, `pval_adj`, `df`, `mean_group`, `mean_reference`, `pct_group`,
+    `pct_reference` and `listed`.
 
     Examples
     --------

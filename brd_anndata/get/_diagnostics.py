@@ -13,8 +13,9 @@ def diagnostics(adata: AnnData, *, key: str = "brd") -> pd.DataFrame:
     -------
     `n_clusters`, the most probable number of mixture clusters; the worst `rhat` and `ess` of the monitored
     quantities; `n_draws` over all chains; `v_error`, the Monte Carlo error of v; `n_relevant` genes;
-    `n_group` and `n_reference`, the observations or pseudobulk samples compared; and the hidden `n_factors`
-    adjusted for. With `inference="map"`, `n_draws` is 0 and `rhat`, `ess` and `v_error` are NaN.
+    `n_group` and `n_reference`, the observations or pseudobulk samples compared; the hidden `n_factors`
+    adjusted for; and `effect_threshold`, the smallest relevant effect. For a contrast that was not sampled,
+    `n_draws` is 0 and `rhat`, `ess` and `v_error` are NaN.
 
     Examples
     --------

@@ -21,20 +21,20 @@ def genes(
 ) -> list[str] | dict[str, list[str]]:
     """Return a contrast's short list, in the order of `sc.get.brd_df`.
 
-    By default that is the relevant genes of the highest rank, filled to ten from the next relevant genes.
-    The paper preset does not fill it. An empty list beside many significant genes warns with the reason.
+    That is the first significant genes in `direction`: as many as are relevant in it, but 10 to 50. With
+    `preset="paper"` or `model="z"` it is the relevant genes of the highest rank.
 
     Parameters
     ----------
     group
         A contrast, or a list of them; by default all.
     n_genes
-        Return the first `n_genes` relevant genes instead, or fewer if fewer are relevant.
+        Return the first `n_genes` significant genes instead, or fewer if fewer are significant.
     min_rank
-        Return the relevant genes with at least this `rank_mode` instead; 2 selects them all.
+        Return the relevant genes with at least this `rank_mode` instead; 1 selects them all.
     direction
-        "up", "down" or "both", applied before the highest rank is selected. The default is "up" for a
-        group against the rest, where markers are expected, and otherwise "both".
+        "up", "down" or "both". The default is "up" for a group against the rest, where markers are
+        expected, and otherwise "both".
     gene_symbols
         The column of `adata.var` with the names to return. A gene without a symbol keeps its `var_name`.
     key

@@ -14,7 +14,7 @@ from .._comparators.bodp import bodp
 from .._comparators.chain import make_chain_options
 from .._comparators.gibbs import gibbs
 from .._comparators.two_groups import TwoGroups
-from .._mixture import PresetName
+from .._mixture import MixtureOptions, Model, PresetName
 from .._r.fdrtool import fdrtool
 from .._results import argsort_genes
 from ._simulations import Simulated, SimulatedSamples
@@ -59,7 +59,7 @@ def run_z_methods(data: Simulated, config: SimulationConfig, seed: int) -> Score
             table = _rank_samples(data, model="z", preset=preset, **config.get_fit_options(seed))
         else:
             table = fit_z(data.z, preset=preset, **config.get_fit_options(seed)).table
-        scores |= _extract_brd_scores(preset, table)
+        scores |= _extract_brd_scores(preset, "z", table)
     return scores
 
 
@@ -81,7 +81,7 @@ def run_table_1_methods(data: Simulated, config: SimulationConfig, seed: int) ->
     }
     for preset in PRESETS:
         scores |= _extract_brd_scores(
-            preset, _rank_samples(data, preset=preset, **config.get_fit_options(seed))
+            preset, "full", _rank_samples(data, preset=preset, **config.get_fit_options(seed))
         )
     return scores | _extract_scores("Gibbs", gibbs(groups, **chain_options).table)
 
@@ -102,10 +102,11 @@ def _extract_scores(name: str, table: pd.DataFrame) -> Scores:
     return {f"{name}, {measure}": table[measure] for measure in ("v", "rank_mean")}
 
 
-def _extract_brd_scores(preset: str, table: pd.DataFrame) -> Scores:
+def _extract_brd_scores(preset: str, model: Model, table: pd.DataFrame) -> Scores:
     scores = _extract_scores(f"BRD {preset}", table)
     if preset == "default":  # the paper preset's tables are ordered by rank_mean
-        order = argsort_genes({str(name): column.to_numpy() for name, column in table.items()}, preset)
+        columns = {str(name): column.to_numpy() for name, column in table.items()}
+        order = argsort_genes(columns, MixtureOptions(model=model).relevance_rule)
         scores[TABLE_ORDER] = -np.argsort(order)
     return scores
 

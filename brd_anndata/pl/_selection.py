@@ -20,7 +20,7 @@ def select_genes(
     if genes is not None:
         return find_gene_indices(contrast.result, genes)
     return (
-        contrast.select_relevant_genes(direction)[:n_genes]
+        contrast.select_candidates(direction)[:n_genes]
         if relevant_only
         else contrast.select_top_genes(n_genes, direction)
     )

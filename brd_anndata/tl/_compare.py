@@ -19,7 +19,15 @@ from .._mixture import MixtureOptions, Model, PresetName, fit_mixture
 from .._pipeline import RankParams, estimate_contrasts
 from .._preprocessing.data_type import Transform
 from .._preprocessing.selection import load_obs, select_matrix
-from .._results import argsort_descending, argsort_genes
+from .._results import (
+    ColumnRef,
+    LayerRef,
+    argsort_descending,
+    argsort_genes,
+    mask_short_lists,
+    resolve_column,
+    resolve_layer,
+)
 from .._runtime import logging
 from .._runtime.thread_pool import OrderedThreadPool
 from .._standalone import warn_if_unconverged
@@ -60,15 +68,15 @@ class Comparison:
 
 def compare(
     adata: AnnData,
-    groupby: str,
+    groupby: ColumnRef,
     *,
     methods: Method | Iterable[Method] | None = None,
     group: object = None,
     reference: object = "rest",
     n_top: int | None = None,
-    layer: str | None = None,
+    layer: LayerRef | None = None,
     use_raw: bool | None = None,
-    mask_var: str | ArrayLike | None = None,
+    mask_var: ColumnRef | ArrayLike | None = None,
     transform: Transform = "auto",
     model: Model = "full",
     preset: PresetName = "default",
@@ -90,7 +98,7 @@ def compare(
     group, reference
         The contrast. `group` may be omitted if there is only one.
     n_top
-        The length of the top lists. By default that of BRD's short list, and at least 5.
+        The length of the top lists. By default that of BRD's short list in both directions, and at least 5.
     n_iter
         The sweeps of each other sampler. The first quarter is burn-in.
 
@@ -106,15 +114,18 @@ def compare(
     >>> adata = sc.datasets.pbmc68k_reduced()
     >>> sc.tl.brd_compare(adata, "bulk_labels", group="CD19+ B", methods=["bdp", "bodp"]).overlap
     """
-    options = MixtureOptions(preset, model=model)
-    spec = DesignSpec(groupby, None if group is None else [group], reference)
-    params = RankParams(spec, 0, layer, use_raw, mask_var, transform, options)
     if not isinstance(adata, AnnData):
         raise TypeError(f"adata must be an AnnData, not {type(adata).__name__}.")
+    options, mask = MixtureOptions(preset, model=model), resolve_column(adata, "var", "mask_var", mask_var)
+    layer, use_raw = resolve_layer(adata, layer, use_raw)
+    spec = DesignSpec(
+        resolve_column(adata, "obs", "groupby", groupby), None if group is None else [group], reference
+    )
+    params = RankParams(spec, 0, layer, use_raw, mask, transform, options)
     check_integer("n_top", n_top, 1, allowed_values=[None])
     chain_options = make_chain_options(n_iter)
     selected_methods = resolve_methods(None if methods is None else ensure_list(methods), model)
-    if (n_genes := select_matrix(adata, layer, use_raw, mask_var).gene_mask.sum()) > MAX_GENES:
+    if (n_genes := select_matrix(adata, layer, use_raw, mask).gene_mask.sum()) > MAX_GENES:
         raise ParameterError(
             t"The comparison supports at most {MAX_GENES:,} genes, but the matrix has {n_genes:,}. "
             t"Select a subset with {Parameter('mask_var')}."
@@ -141,7 +152,7 @@ def compare(
     warn_if_unconverged(posterior.diagnostics, options, repr(contrast.name))
 
     brd = posterior.columns
-    orders = {"brd": argsort_genes(brd, preset)}
+    orders = {"brd": argsort_genes(brd, options.relevance_rule)}
     tables = [
         pd.DataFrame({f"brd_{name}": brd[name] for name in ("rank_mean", "rank_mode", "v", "relevant")})
     ]
@@ -150,8 +161,7 @@ def compare(
         tables.append(table.set_axis(usable_indices).add_prefix(f"{method}_"))
         orders[method] = usable_indices[argsort_descending(sort_key, np.abs(data.t))]
 
-    ranks = brd["rank_mode"][brd["relevant"]]
-    short_list_length = int(np.count_nonzero(ranks == ranks.max(initial=0)))
+    short_list_length = int(mask_short_lists(brd, options.relevance_rule)["listed_both"].sum())
     length = min(n_top or max(short_list_length, MIN_LIST_LENGTH), len(usable_indices))
     top_indices = {method: order[:length] for method, order in orders.items()}
     return Comparison(

@@ -1,9 +1,9 @@
 """The main function."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from anndata import AnnData
-from anndata.acc import A, AdRef
 from numpy.typing import ArrayLike
 
 from .._design.estimability import FactorCount
@@ -13,40 +13,43 @@ from .._mixture import Inference, MixtureOptions, Model, PresetName, Prior
 from .._pipeline import RankParams, estimate_contrasts, rank_contrasts
 from .._preprocessing.data_type import Transform
 from .._preprocessing.selection import is_on_disk
-from .._results import check_key, store_result
+from .._results import ColumnRef, LayerRef, check_key, resolve_column, resolve_layer, store_result
 from .._runtime.thread_pool import OrderedThreadPool
 from .._validation import Parameter, ParameterError, Seed, ensure_list
 
 
 def rank(
     adata: AnnData,
-    groupby: str | AdRef | None = None,
+    groupby: ColumnRef | None = None,
     *,
     design: str | None = None,
     contrasts: Contrasts | None = None,
     groups: str | Iterable[object] = "all",
     reference: object = "rest",
-    covariates: str | Iterable[str] | None = None,
-    sample_key: str | None = None,
-    within: str | Iterable[str] | None = None,
+    covariates: ColumnRef | Iterable[ColumnRef] | None = None,
+    sample_key: ColumnRef | None = None,
+    within: ColumnRef | Iterable[ColumnRef] | None = None,
     continuous: bool = False,
     n_factors: FactorCount = 0,
-    layer: str | None = None,
+    layer: LayerRef | None = None,
     use_raw: bool | None = None,
-    mask_var: str | ArrayLike | None = None,
-    size_factors: str | None = None,
+    mask_var: ColumnRef | ArrayLike | None = None,
+    size_factors: ColumnRef | None = None,
     transform: Transform = "auto",
+    min_effect: float | None = None,
     model: Model = "full",
     preset: PresetName = "default",
     prior: Prior | None = None,
-    inference: Inference = "mcmc",
+    inference: Inference = "auto",
     n_draws: int | None = None,
     n_jobs: int | None = None,
     rng: Seed = 0,
     key_added: str = "brd",
     copy: bool = False,
 ) -> AnnData | None:
-    """Sort genes into ranks of relevance by Bayesian Relevance Determination.
+    """Find the relevant genes, and sort all genes into ranks, by Bayesian Relevance Determination.
+
+    Columns and layers may be named by accessors, such as `A.obs["leiden"]` or "obs.leiden".
 
     Parameters
     ----------
@@ -78,6 +81,9 @@ def rank(
     transform
         "auto" infers the scale from the values. "none" fits them as they are, "log" logs intensities, and
         "counts" stands for counts of "cells" or of "bulk" libraries. The matrix is never modified.
+    min_effect
+        The smallest relevant effect, in the unit of `estimate`. `pval` then tests |effect| > `min_effect`, as
+        limma's `treat` does. By default the threshold is derived from all genes' effects.
     model
         "full" models each gene's estimate and standard error; "z" only its test statistic.
     preset, prior
@@ -108,43 +114,42 @@ def rank(
     >>> sc.get.brd_genes(adata, "CD19+ B")
     >>> sc.tl.brd_rank(adata, design="~ bulk_labels + phase", contrasts="S - G1")
     """
+    if not isinstance(adata, AnnData):
+        raise TypeError(
+            f"adata must be an AnnData, not {type(adata).__name__}. brd.io.read reads one from a file."
+        )
+    resolve_obs = partial(resolve_column, adata, "obs")
+    layer, use_raw = resolve_layer(adata, layer, use_raw)
     tested_groups = None if isinstance(groups, str) and groups == "all" else ensure_list(groups)
     reference = (
         reference if isinstance(reference, str) or not isinstance(reference, Iterable) else list(reference)
     )
     spec = DesignSpec(
-        _get_column_name(groupby),
+        resolve_obs("groupby", groupby),
         tested_groups,
         reference,
-        ensure_list(covariates),
-        sample_key,
-        ensure_list(within),
+        [resolve_obs("covariates", column) for column in ensure_list(covariates)],
+        resolve_obs("sample_key", sample_key),
+        [resolve_obs("within", column) for column in ensure_list(within)],
         continuous,
         design,
         contrasts,
     )
-    mixture = MixtureOptions(preset, prior, inference, n_draws, model)
-    params = RankParams(spec, n_factors, layer, use_raw, mask_var, transform, mixture, rng, size_factors)
-    if isinstance(adata, AnnData):
-        check_key(adata, key_added)
-        if is_on_disk(adata) and (copy or adata.is_view):
-            raise ParameterError(
-                t"adata is backed, so {Parameter('copy', True)} and views are not supported. Pass the parent "
-                t"AnnData with {Parameter('copy', False)}, or call adata.to_memory() first."
-            )
+    mixture = MixtureOptions(preset, prior, inference, n_draws, model, min_effect)
+    mask, size_factor_column = (
+        resolve_column(adata, "var", "mask_var", mask_var),
+        resolve_obs("size_factors", size_factors),
+    )
+    params = RankParams(spec, n_factors, layer, use_raw, mask, transform, mixture, rng, size_factor_column)
+    check_key(adata, key_added)
+    if is_on_disk(adata) and (copy or adata.is_view):
+        raise ParameterError(
+            t"adata is backed, so {Parameter('copy', True)} and views are not supported. Pass the parent "
+            t"AnnData with {Parameter('copy', False)}, or call adata.to_memory() first."
+        )
     with OrderedThreadPool(n_jobs) as thread_pool:
         estimated = estimate_contrasts(adata, params, thread_pool)
         entry = rank_contrasts(estimated, params, thread_pool)
     adata = adata.copy() if copy else adata
     store_result(adata, key_added, entry, estimated.selection.gene_indices)
     return adata if copy else None
-
-
-def _get_column_name(groupby: str | AdRef | None) -> str | None:
-    if not isinstance(groupby, AdRef):
-        return groupby
-    if groupby.acc != A.obs or groupby.idx is None:
-        raise ParameterError(
-            t"{Parameter('groupby', groupby)} must point to a column of obs, as A.obs['leiden'] does."
-        )
-    return groupby.idx

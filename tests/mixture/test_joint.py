@@ -36,7 +36,9 @@ def test_spiked_genes_are_relevant(dimension):
     table = fit_table(estimates)
     np.testing.assert_allclose(table["pval"], stats.f.sf(estimates.t**2, dimension, DF), rtol=1e-7)
     assert table[["lfsr", "svalue"]].isna().all(axis=None)
-    assert table["relevant"].equals((table["rank_mode"] > 1) & (table["pval_adj"] <= 0.05))
+    assert table["pval_adj"][table["relevant"]].max() <= 0.05
+    paper = fit_table(estimates, preset="paper")
+    assert paper["relevant"].equals((paper["rank_mode"] > 1) & (paper["pval_adj"] <= 0.05))
     assert table["relevant"][:150].mean() > 0.5
     assert table["relevant"][150:].sum() <= 0.1 * table["relevant"].sum()
     assert table["effect"].between(0, table["estimate"]).all()
