@@ -26,8 +26,8 @@ def apply_object_design(
     if partners := sorted(set(pairs["variable"][is_tested]) - {groupby}):
         raise ParameterError(
             t"In the object's design, {stored['formula']}, the effect of {groupby!r} depends on "
-            t"{format_names(partners)}. Pass {Parameter('contrasts')} instead of {Parameter('groupby')} to say "
-            t"which effect to test, or {Parameter('within', partners)} for its effect at each level."
+            t"{format_names(partners)}. Pass {Parameter('contrasts')} instead of {Parameter('groupby')} to "
+            t"select an effect, or {Parameter('within', partners)} for the effect at each level."
         )
     # A design without `groupby` describes another comparison, and may be confounded with this one.
     return None, ensure_list(pairs["column"][~is_tested]) if is_tested.any() else None

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._design.object_design import DESIGN_KEY
 from .._preprocessing.source import SIZE_FACTORS_KEY
+from .._runtime import logging
 
 # Bioconductor's conventional names for scanpy's embeddings.
 EMBEDDINGS = {"PCA": "X_pca", "TSNE": "X_tsne", "UMAP": "X_umap"}
 _SEURAT_EMBEDDINGS = {name.lower(): key for name, key in EMBEDDINGS.items()}
 _SIZE_FACTOR_COLUMN = "sizeFactor"
+_GENE_OFFSETS_LAYER = "gene_offsets"
 
 
 def build_adata(parts: Mapping[str, Any]) -> AnnData:
@@ -42,6 +45,18 @@ def build_adata(parts: Mapping[str, Any]) -> AnnData:
     if "size_factors" in parts:
         adata.obs[_SIZE_FACTOR_COLUMN] = parts["size_factors"]
         adata.uns[SIZE_FACTORS_KEY] = _SIZE_FACTOR_COLUMN
+    if "gene_offsets" in parts:
+        adata.layers[_GENE_OFFSETS_LAYER] = parts["gene_offsets"].T
+        adata.uns["brd_gene_offsets"] = _GENE_OFFSETS_LAYER
+    if any(parts.get("is_chosen", ())):
+        adata.uns["brd_chosen_matrix"] = True
+    if design := parts.get("design"):
+        adata.uns[DESIGN_KEY] = {
+            "formula": design["formula"][0],
+            "columns": design["columns"].rename(index=str),
+        }
+    for message in parts.get("warnings", ()):
+        logging.warn(message)
     if "raw" in parts:
         adata.raw = build_adata(parts["raw"])
     return adata

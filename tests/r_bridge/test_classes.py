@@ -76,46 +76,6 @@ def test_deseq2_accepts_the_returned_object(require_r, evaluate_r):
     stopifnot(identical(test(brd_rank(x, "condition", inference = "map")), test(x)))""")
 
 
-DDS = "x <- DESeq2::DESeqDataSetFromMatrix(counts, samples, ~1); "
-DGE = "x <- edgeR::DGEList(counts, samples = samples); "
-
-
-@pytest.mark.filterwarnings("ignore:.*gene-specific")
-@pytest.mark.parametrize(
-    ("code", "expected"),
-    [
-        (DDS + "x", None),
-        (DDS + "DESeq2::`sizeFactors<-`(x, value = factors)", "factors"),
-        (DDS + "DESeq2::`normalizationFactors<-`(x, value = outer(1:200, factors))", "factors"),
-        (DDS + "x$sizeFactor <- factors; SummarizedExperiment::assay(x, 'exprs') <- counts / 2; x", None),
-        (DGE + "x", None),
-        (DGE + "x$samples$norm.factors <- factors; x", "factors * colSums(counts)"),
-        (DGE + "x$offset <- log(outer(1:200, factors)); x", "factors"),
-    ],
-)
-def test_size_factors(require_r, evaluate_r, code, expected):
-    require_r("DESeq2", "edgeR")
-    adata = r_bridge.from_r(evaluate_r(code))
-    if expected is None:
-        assert "brd_size_factors" not in adata.uns
-    else:
-        ratios = adata.obs[adata.uns["brd_size_factors"]] / np.array(evaluate_r(expected))
-        np.testing.assert_allclose(ratios, ratios.iloc[0])
-
-
-def test_size_factors_apply_to_counts_only(require_r, evaluate_r):
-    require_r("DESeq2")
-    evaluate_r(f"""{DDS}
-    estimate <- function(x, ...) mean(brd_table(brd_rank(x, "condition", inference = "map", ...))$estimate)
-    x$sizeFactor <- DESeq2::estimateSizeFactorsForMatrix(counts)
-    baseline <- estimate(x)
-    x$sizeFactor <- x$sizeFactor * rep(c(1, 2), each = 6)
-    stopifnot(abs(estimate(x) - baseline + 1) < 0.05)
-    logged <- DESeq2::normTransform(x)
-    values <- SummarizedExperiment::assay(logged)
-    stopifnot(all.equal(estimate(logged), estimate(values, samples = samples)))""")
-
-
 def test_seurat_assays_and_layers(require_r, evaluate_r):
     require_r("SeuratObject")
     seurat = evaluate_r("""x <- SeuratObject::CreateSeuratObject(counts, meta.data = samples)

@@ -1,7 +1,8 @@
 # The exported functions. Their help pages are in man/.
 
 brd_rank <- function(x, groupby = NULL, ..., assay = NULL, layer = NULL, samples = NULL) {
-  parts <- unpack_object(x, assay, samples, layer)
+  prefer_counts <- is.null(c(assay, layer)) && identical(list(...)[["transform"]] %||% "auto", "auto")
+  parts <- unpack_object(x, assay, samples, layer, prefer_counts)
   if (ncol(parts$obs) == 0) raise_error("x has no sample annotation. Pass a data frame as samples.")
   if (!is.null(groupby) && !(is.character(groupby) && length(groupby) == 1)) {
     raise_error("groupby must be the name of one column: ", format_names(names(parts$obs)),
@@ -40,7 +41,7 @@ check_key <- function(key, metadata) {
 }
 
 select_fitted_parts <- function(parts, use_raw) {
-  parts$assays <- parts$assays[parts$main]
+  parts$assays <- parts$assays[intersect(c(parts$main, if (!parts$is_chosen) "counts"), names(parts$assays))]
   parts[c("obsm", "obsp", if (!use_raw) "raw")] <- NULL
   convert_matrices(fill_names(parts))
 }
@@ -59,8 +60,7 @@ load_result <- function(x, key) {
   if (is.null(state)) {
     raise_error("x contains no BRD result under key = ", format_names(key), ". Run x <- brd_rank(x, ...).")
   }
-  # Warnings about size factors concern only the fit.
-  parts <- fill_names(suppressWarnings(unpack_tables(x, state$seurat_assay)))
+  parts <- fill_names(unpack_tables(x, state$seurat_assay))
   list(tables = metadata[[key]], state = state, parts = parts[c("obs", "var", "obs_names", "var_names")])
 }
 

@@ -26,15 +26,6 @@ build_matrix_parts <- function(assays, main, obs, var) {
        obs_names = colnames(main), var_names = rownames(main))
 }
 
-average_log_offsets <- function(log_offsets, description) {
-  if (length(dim(log_offsets)) == 2) {
-    warning("The ", description, " are gene-specific. Their geometric mean in each sample is used as its ",
-            "size factor.", call. = FALSE)
-    log_offsets <- colMeans(as.matrix(log_offsets), na.rm = TRUE)
-  }
-  as.vector(exp(log_offsets - mean(log_offsets[is.finite(log_offsets)])))
-}
-
 # ExpressionSet ---------------------------------------------------------------------------------------------
 
 unpack_parts.eSet <- function(x, assay) {
@@ -56,14 +47,16 @@ set_results.eSet <- function(x, metadata, columns, parts) {
 unpack_parts.SummarizedExperiment <- function(x, assay) {
   assays <- name_assays(as.list(SummarizedExperiment::assays(x, withDimnames = FALSE)))
   obs <- SummarizedExperiment::colData(x)
+  parts <- list(assays = assays, obs = obs, var = SummarizedExperiment::rowData(x),
+                obs_names = colnames(x), var_names = rownames(x))
   # DESeq2 and SingleCellExperiment share this column, and DESeq2 gives its matrix of factors precedence.
-  size_factors <- if (is.numeric(obs[["sizeFactor"]])) as.vector(obs[["sizeFactor"]])
-  if ("normalizationFactors" %in% names(assays)) {
-    size_factors <- average_log_offsets(log(assays$normalizationFactors), "normalizationFactors")
-  }
-  list(assays = assays, obs = obs, var = SummarizedExperiment::rowData(x),
-       obs_names = colnames(x), var_names = rownames(x), size_factors = size_factors)
+  if (is.numeric(obs[["sizeFactor"]])) parts$size_factors <- as.vector(obs[["sizeFactor"]])
+  parts$gene_offsets <- get_relative_lengths(assays, S4Vectors::metadata(x))
+  if ("normalizationFactors" %in% names(assays)) parts <- set_log_offsets(parts, log(assays$normalizationFactors))
+  parts
 }
+
+unpack_parts.DESeqDataSet <- function(x, assay) add_design(unpack_parts.SummarizedExperiment(x, assay), x@design)
 
 unpack_parts.SingleCellExperiment <- function(x, assay) {
   parts <- unpack_parts.SummarizedExperiment(x, assay)
@@ -86,51 +79,6 @@ set_results.SummarizedExperiment <- function(x, metadata, columns, parts) {
   x
 }
 
-# Seurat ----------------------------------------------------------------------------------------------------
-
-unpack_parts.Seurat <- function(x, assay) {
-  name <- c(intersect(assay, SeuratObject::Assays(x)), SeuratObject::DefaultAssay(x))[1]
-  seurat_assay <- x[[name]]
-  if (methods::is(seurat_assay, "StdAssay")) {
-    version5 <- asNamespace("SeuratObject") # `::` would fail R CMD check under version 4
-    # A matrix may be split into one layer for each batch.
-    if (any(grepl("^(counts|data)[.]", version5$Layers(seurat_assay)))) {
-      seurat_assay <- version5$JoinLayers(seurat_assay)
-    }
-    layers <- intersect(c("data", "counts"), version5$Layers(seurat_assay))
-    assays <- sapply(layers, function(layer) version5$LayerData(seurat_assay, layer), simplify = FALSE)
-  } else {
-    assays <- list(data = seurat_assay@data, counts = seurat_assay@counts)
-    if (identical(assays$data, assays$counts)) assays$data <- NULL # a copy until the data is normalised
-  }
-  assays <- Filter(function(matrix) identical(rownames(matrix), rownames(seurat_assay)), assays)
-  obs <- x[[]]
-  obs$ident <- obs[["ident"]] %||% SeuratObject::Idents(x)
-  # An assay of version 5 may cover a subset of the cells.
-  cells <- colnames(seurat_assay)
-  has_all_cells <- function(matrix) all(cells %in% rownames(matrix))
-  embeddings <- Filter(has_all_cells, lapply(x@reductions, SeuratObject::Embeddings))
-  graphs <- Filter(has_all_cells, lapply(x@graphs, methods::as, "dgCMatrix"))
-  list(
-    assays = assays, main = names(assays)[1], seurat_assay = name,
-    obs = obs[cells, , drop = FALSE], var = seurat_assay[[]],
-    obs_names = cells, var_names = rownames(seurat_assay),
-    obsm = lapply(embeddings, function(embedding) embedding[cells, , drop = FALSE]),
-    obsp = lapply(graphs, function(graph) graph[cells, cells, drop = FALSE])
-  )
-}
-
-get_metadata.Seurat <- function(x) as.list(x@misc)
-
-set_results.Seurat <- function(x, metadata, columns, parts) {
-  if (length(columns)) {
-    rownames(columns) <- parts$var_names
-    x@assays[[parts$seurat_assay]] <- SeuratObject::AddMetaData(x[[parts$seurat_assay]], columns)
-  }
-  x@misc <- metadata
-  x
-}
-
 # DGEList, EList, and a plain list of a matrix and a table of samples ---------------------------------------
 
 unpack_parts.list <- function(x, assay) {
@@ -144,15 +92,26 @@ unpack_parts.list <- function(x, assay) {
   # edgeR and limma align their tables by position.
   if (!isS4(x) && !is.null(obs)) obs <- align_samples(obs, colnames(main), ncol(main))
   assays <- Filter(function(matrix) identical(dim(matrix), dim(main)), assays)
-  build_matrix_parts(assays, main, obs, if (is_table(elements[["genes"]])) elements[["genes"]])
+  parts <- build_matrix_parts(assays, main, obs, if (is_table(elements[["genes"]])) elements[["genes"]])
+  parts$gene_offsets <- get_relative_lengths(assays, elements)
+  parts
 }
 
 unpack_parts.DGEList <- function(x, assay) {
   parts <- unpack_parts.list(x, assay)
-  if (!is.null(x[["offset"]])) {
-    parts$size_factors <- rep_len(average_log_offsets(x[["offset"]], "offsets"), ncol(x))
-  } else if (any(x$samples$norm.factors != 1)) { # all 1 until calcNormFactors has run
-    parts$size_factors <- average_log_offsets(log(x$samples$lib.size * x$samples$norm.factors))
+  if (!is.null(x[["offset"]])) return(set_log_offsets(parts, x[["offset"]]))
+  library_sizes <- x$samples$lib.size * x$samples$norm.factors
+  if (any(x$samples$norm.factors != 1) || !are_column_totals(library_sizes, x$counts)) {
+    parts <- set_log_offsets(parts, log(library_sizes))
+  }
+  parts
+}
+
+unpack_parts.EList <- function(x, assay) {
+  parts <- unpack_parts.list(x, assay)
+  if (!is.null(x[["weights"]])) {
+    parts$warnings <- paste("The weights of the EList are not used. Pass the DGEList to fit the counts, or the",
+                            "result of eBayes() to rank limma's weighted estimates.")
   }
   parts
 }

@@ -1,10 +1,14 @@
 # The "parts" of an object are a plain list, from which Python builds an AnnData. Python's from_r sources
 # this directory, so each class is unpacked by the same code in R and in Python.
 #
-#   assays, main          matrices of genes x samples, and the name of the one that becomes X
+#   assays                matrices of genes x samples, or a function that returns them if that is slow
+#   main, is_chosen       the name of the one that becomes X, and whether the user selected it
 #   obs, var              data frames; obs_names and var_names may be NULL
 #   size_factors          one for each sample, or NULL
-#   obsm, obsp, raw, annotation, seurat_assay    where the class has them
+#   gene_offsets          relative factors, genes x samples, or NULL
+#   design                see design.R
+#   warnings              for the user, if the object is fitted or imported
+#   obsm, obsp, raw, annotation, seurat_assay, default_assays    where the class has them
 
 DEFAULT_ASSAYS <- c("X", "exprs", "logcounts", "counts", "E")
 
@@ -27,12 +31,16 @@ unpack_tables <- function(x, assay) {
 }
 
 # Leaves the matrices unconverted, so that a caller can drop those that it does not need.
-unpack_object <- function(x, assay = NULL, samples = NULL, layer = NULL) {
-  parts <- unpack_tables(x, assay)
+unpack_object <- function(x, assay = NULL, samples = NULL, layer = NULL, prefer_counts = is.null(c(assay, layer))) {
+  count_assay <- if (prefer_counts) find_uncorrected_assay(x)
+  parts <- unpack_tables(x, count_assay %||% assay)
+  if (!is.null(count_assay)) parts$warnings <- describe_assay_replacement(x, count_assay)
+  if (is.function(parts$assays)) parts$assays <- parts$assays()
   is_numeric <- vapply(parts$assays, is_numeric_matrix, NA)
   available <- names(parts$assays)[is_numeric]
   requested <- setdiff(c(layer, assay), parts$seurat_assay)
-  parts$main <- c(requested, parts$main, intersect(DEFAULT_ASSAYS, available), available)[1]
+  parts$main <- c(requested, intersect(parts$default_assays %||% DEFAULT_ASSAYS, available), available)[1]
+  parts$is_chosen <- !prefer_counts
   if (!isTRUE(parts$main %in% available)) {
     stop("The object has no assay ", if (length(requested)) paste0(format_names(parts$main), " "),
          "that is a numeric matrix. Numeric assays: ", format_names(available), ".", call. = FALSE)
@@ -43,7 +51,8 @@ unpack_object <- function(x, assay = NULL, samples = NULL, layer = NULL) {
   }
   # Other assays beside the counts, such as TPM, are normalised already.
   is_normalised <- "counts" %in% available && !parts$main %in% c("counts", "logcounts", "X")
-  if (is_normalised || all(is.na(parts$size_factors))) parts$size_factors <- NULL
+  if (is_normalised) parts[c("size_factors", "gene_offsets")] <- NULL
+  if (all(is.na(parts$size_factors))) parts$size_factors <- NULL
   parts
 }
 
