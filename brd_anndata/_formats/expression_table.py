@@ -1,5 +1,6 @@
 """A plain expression table, with its samples in columns or in rows."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
@@ -15,14 +16,16 @@ from .assembly import build_anndata
 from .delimited import DelimitedTable, split_table
 from .fields import ROW_NUMBER_COLUMN, format_fields, is_number_like, is_row_numbering
 from .lines import Line
+from .maxquant import is_protein_groups, read_protein_groups
 from .sample_metadata import SampleMetadata
 from .sample_sheet import SAMPLE_COLUMN
-from .table_columns import AGGREGATE_NAME, GENE_ID_COLUMN, ILLUMINA_SIGNAL, classify_columns, is_id_column
+from .table_columns import GENE_ID_COLUMN, ILLUMINA_SIGNAL, classify_columns, is_id_column
 from .values import parse_matrix, read_text_columns
 
 type SampleAxis = Literal["columns", "rows"]
 
 MAX_ASSUMED_SAMPLE_COUNT = 1_000
+AGGREGATE_NAME = re.compile(r"(grand )?totals?:?|sum|mean|average|median", re.IGNORECASE)
 
 
 def read_expression_table(
@@ -35,6 +38,8 @@ def read_expression_table(
     decimal: str | None,
 ) -> AnnData:
     table = split_table(path, lines, has_preamble=True)
+    if samples != "rows" and is_protein_groups(table.column_names):
+        return read_protein_groups(table, metadata, annotations, decimal)
     roles, header = classify_columns(table, annotations), table.column_names
     # Read as text every column that is an annotation in either orientation.
     non_text_indices = set(roles.sample_indices).intersection(roles.gene_indices).union(roles.ignored_indices)
@@ -55,9 +60,20 @@ def read_expression_table(
         raise table.make_error(
             f"every numeric column has the name of an annotation: {format_fields(header)}."
         )
-    matrix = parse_matrix(table, value_indices, decimal)
     for index in (roles.id_index, name_index, *value_indices):
         text_columns.pop(index, None)
+    if metadata and axis == "columns":  # before parsing, since other columns need not be valid
+        selected = metadata.select_samples(sample_names)
+        value_indices, sample_names = (
+            [value_indices[i] for i in selected],
+            [sample_names[i] for i in selected],
+        )
+    if aggregates := [header[i] for i in value_indices if AGGREGATE_NAME.fullmatch(header[i])]:
+        raise table.make_error(
+            t"the column {aggregates[0]!r} aggregates the others. "
+            t"Remove it, or list it in {Parameter('annotations')}."
+        )
+    matrix = parse_matrix(table, value_indices, decimal)
     matrix, rows = _drop_empty_rows(matrix, pd.DataFrame(_name_annotations(table, text_columns), row_names))
     if ignored_names := [header[i] for i in roles.ignored_indices]:
         logging.warn(

@@ -40,6 +40,8 @@ class Line(NamedTuple):
 
 
 def split_fields(text: str, delimiter: str) -> list[str]:
+    if text and delimiter != " " and '"' not in text:  # csv limits a field's length, which MaxQuant exceeds
+        return [field.strip() for field in text.split(delimiter)]
     try:
         fields = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error as error:

@@ -1,5 +1,7 @@
 """Loom files. scanpy's reader raises an error since anndata 0.14, so this one uses h5py."""
 
+import html
+import re
 from pathlib import Path
 
 import h5py
@@ -14,6 +16,7 @@ from .files import convert_read_errors
 OBS_NAME_ATTRIBUTES = ("CellID", "obs_names", "cell_names")
 VAR_NAME_ATTRIBUTES = ("Gene", "var_names", "gene_names", "Accession")
 VALUES_PER_BLOCK = 10_000_000
+XML_ESCAPE = re.compile(r"&#?\w+;")  # loom 2 stores ASCII, and escapes other characters
 
 
 def read_loom(path: Path) -> AnnData:
@@ -31,14 +34,18 @@ def _read_matrix(dataset: h5py.Dataset) -> sparse.csr_array:
     return sparse.vstack([sparse.csr_array(dataset[:, i : i + step].T) for i in range(0, cell_count, step)])
 
 
+def _read_array(dataset: h5py.Dataset) -> np.ndarray:
+    if not h5py.check_string_dtype(dataset.dtype):
+        return dataset[:]
+    unescape = np.frompyfunc(lambda text: XML_ESCAPE.sub(lambda match: html.unescape(match[0]), text), 1, 1)
+    return unescape(dataset.asstr("utf-8")[:])
+
+
 def _read_attributes(
     group: h5py.Group, name_attributes: tuple[str, ...], length: int
 ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
     """Return the 1-D attributes as a table, and the others as arrays."""
-    arrays = {
-        name: (dataset.asstr("utf-8") if h5py.check_string_dtype(dataset.dtype) else dataset)[:]
-        for name, dataset in group.items()
-    }
+    arrays = {name: _read_array(dataset) for name, dataset in group.items()}
     names = next((arrays.pop(name) for name in name_attributes if name in arrays), range(length))
     columns = {name: array for name, array in arrays.items() if array.ndim == 1 and not array.dtype.names}
     table = pd.DataFrame(columns, index=[str(name) for name in names])

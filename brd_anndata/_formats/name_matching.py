@@ -5,8 +5,11 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import combinations
+from pathlib import PureWindowsPath
 
-FILE_NAME = re.compile(r".*(/.*|\.(bam|sam|cram|cel|txt|tsv|csv|tab|sf|counts?|results|gz))", re.IGNORECASE)
+FILE_NAME = re.compile(
+    r".*([/\\].*|\.(bam|sam|cram|cel|raw|mzml|wiff|txt|tsv|csv|tab|sf|counts?|results|gz))", re.IGNORECASE
+)
 MAX_PATH_TOKENS = 60
 
 
@@ -14,7 +17,7 @@ def match_names(names: Sequence[str], keys: Sequence[str]) -> list[int | None]:
     """Return each name's index in `keys`: an exact match, or else a one-to-one inexact match."""
     index_by_key = {key: index for index, key in enumerate(keys)}
     indices = [index_by_key.get(name) for name in names]
-    for find_candidates in (_match_normalized_names, _match_file_names):
+    for find_candidates in (_match_normalized_names, _match_file_stems, _match_file_names):
         used_indices = set(indices)
         unused_keys = {key: index for key, index in index_by_key.items() if index not in used_indices}
         unmatched_names = {i: name for i, name in enumerate(names) if indices[i] is None}
@@ -39,6 +42,12 @@ def _match_normalized_names(names: dict[int, str], keys: dict[str, int]) -> dict
     for key, index in keys.items():
         indices_by_key[normalize_name(key)].append(index)
     return {i: indices_by_key[normalize_name(name)] for i, name in names.items()}
+
+
+def _match_file_stems(names: dict[int, str], keys: dict[str, int]) -> dict[int, list[int]]:
+    """A path's directories may contain other keys, so its stem takes precedence."""
+    stems = {i: PureWindowsPath(name).stem for i, name in names.items() if FILE_NAME.fullmatch(name)}
+    return _match_normalized_names(stems, keys) if stems else {}
 
 
 def _match_file_names(names: dict[int, str], keys: dict[str, int]) -> dict[int, list[int]]:

@@ -10,7 +10,8 @@ from anndata import AnnData
 
 from .._validation import Parameter, check_choice, ensure_list
 from .cls import is_cls
-from .count_files import STANDARD_NAME, read_count_files
+from .count_directory import read_count_files
+from .count_file import check_multiple_samples
 from .expression_table import SampleAxis, read_expression_table
 from .fields import DecimalMark
 from .files import check_encoding, get_extension, is_workbook, make_parse_error
@@ -44,19 +45,20 @@ def read(
     decimal: DecimalMark | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    assay: str | None = None,
 ) -> AnnData:
     """Read an expression file as samples x genes.
 
     Parameters
     ----------
     path
-        A GCT file, a GEO series matrix, a table (CSV, TSV or xlsx), h5ad, zarr, loom, a 10x
-        matrix, an R object (.rds), or a directory with one file of counts for each sample.
-        Text files and h5ad may be gzipped.
+        A GCT file, a GEO series matrix, a table (CSV, TSV or xlsx), MaxQuant's protein groups, h5ad, zarr,
+        loom, a 10x matrix, an R object (.rds), or a directory with one file of counts for each
+        sample. Text files and h5ad may be gzipped.
     labels
         A CLS file, whose labels become `obs["label"]`; or a sample sheet (CSV, TSV or xlsx), a GEO
         series matrix or a DataFrame, whose rows are matched to the samples by name and whose columns
-        are added to `obs`.
+        are added to `obs`. A sheet that lists only some of the samples selects them.
     backed
         Keep `X`, the layers and `raw.X` of h5ad and zarr on disk. Other formats are always loaded.
     samples
@@ -69,6 +71,8 @@ def read(
         The name of the worksheet to read from `path` or, if only `labels` is a workbook, from `labels`.
     encoding
         The encoding of the text files, `labels` included. The default is UTF-8.
+    assay
+        The assay to read from an R object.
 
     Returns
     -------
@@ -98,12 +102,14 @@ def read(
     labels_path = Path(labels).expanduser() if isinstance(labels, str | PathLike) else None
     if sheet is not None and not is_workbook(path) and not (labels_path and is_workbook(labels_path)):
         raise make_parse_error(path, t"{Parameter('sheet', sheet)} applies only to xlsx files. Omit it.")
+    if assay is not None and get_extension(path) != ".rds":
+        raise make_parse_error(path, t"{Parameter('assay', assay)} applies only to rds files. Omit it.")
     metadata = None
     if labels is not None:
         labels_sheet = None if is_workbook(path) else sheet
         metadata = read_sample_metadata(labels_path or labels, encoding=encoding, sheet=labels_sheet)
     annotations = ensure_list(annotations)
-    reader = _select_reader(path, backed, labels_path, encoding)
+    reader = partial(read_rds, assay=assay) if assay else _select_reader(path, backed, labels_path, encoding)
     if reader is None:
         lines = read_lines(path, encoding=encoding, sheet=sheet)
         reader = _select_text_reader(path, lines, decimal)
@@ -119,6 +125,8 @@ def read(
     else:
         adata = reader(path)
     if metadata:
+        if not (backed and is_store(path)):  # a subset would load the matrix
+            adata = metadata.subset_anndata(adata)
         metadata.add_to_obs(adata)
     return adata
 
@@ -147,8 +155,5 @@ def _select_text_reader(path: Path, lines: list[Line], decimal: DecimalMark | No
         raise make_parse_error(
             path, t"this is a CLS file. Pass it as {Parameter('labels')}, with the expression file."
         )
-    if STANDARD_NAME.search(path.name) or get_extension(path) == ".sf":
-        raise make_parse_error(
-            path, "this file has one sample. Pass the directory that contains all samples."
-        )
+    check_multiple_samples(path, lines)
     return None

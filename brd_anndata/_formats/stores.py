@@ -13,9 +13,11 @@ from anndata.experimental import read_dispatched
 
 from .._validation import Parameter
 from .atomic_write import write_atomically
+from .fields import format_fields
 from .files import convert_read_errors, get_extension, is_gzipped, make_parse_error, open_file
 
 IN_MEMORY_ELEMENTS = ("obs", "var", "uns", "obsm", "varm", "obsp", "varp")
+SPATIAL_DATA_ELEMENTS = ("tables", "table", "images", "labels", "points", "shapes")
 
 
 def is_store(path: Path) -> bool:
@@ -36,11 +38,25 @@ def read_store(path: Path, *, backed: bool) -> ad.AnnData:
         )
     with convert_read_errors(path, "zarr store" if path.is_dir() else "h5ad file"):
         if path.is_dir():
+            path = _find_table(path)
             return _read_backed(zarr.open_group(path, mode="r")) if backed else ad.read_zarr(path)
         if is_gzipped(path):
             with open_file(path) as file:
                 return ad.read_h5ad(io.BytesIO(file.read()))
         return _read_backed(h5py.File(path, "r")) if backed else ad.read_h5ad(path)
+
+
+def _find_table(store: Path) -> Path:
+    """A SpatialData store contains its AnnData objects as tables."""
+    if (store / "obs").exists() or not any((store / name).is_dir() for name in SPATIAL_DATA_ELEMENTS):
+        return store
+    tables = sorted(obs.parent for obs in store.glob("table*/*/obs"))
+    if len(tables) != 1:
+        names = format_fields(table.relative_to(store).as_posix() for table in tables)
+        raise make_parse_error(
+            store, f"the tables of this SpatialData store are {names}. Pass the path of one."
+        )
+    return tables[0]
 
 
 def write_h5ad(adata: ad.AnnData, path: str | PathLike) -> None:

@@ -19,7 +19,9 @@ GENE_ID_COLUMN = re.compile(
 # Annotations whose fields can be numeric or empty, like expression values.
 GENE_ANNOTATION_COLUMN = re.compile(
     r"(gene|transcript|exon|eff|effective)?[\W_]?(length|width|start|end|stop|strand|description|title|"
-    r"chr|chrom|chromosome|seqnames|gc|notes?|comments?)([\W_]?(position|name|content))?",
+    r"chr|chrom|chromosome|seqnames|gc|notes?|comments?)([\W_]?(position|name|content))?|"
+    r"(gene|transcript|exon)[\W_](version|number)|level|"  # of a GTF file
+    r"first.protein.description|n.(proteotypic.)?sequences|proteotypic|precursor.charge",  # DIA-NN's
     re.IGNORECASE,
 )
 # Unlike the patterns for genes, this one must not match gene symbols such as IDS, Gc, rin, rep or age-1.
@@ -33,7 +35,6 @@ SAMPLE_ANNOTATION_COLUMN = re.compile(
     re.IGNORECASE,
 )
 MAX_ANNOTATION_RUN_LENGTH = 50
-AGGREGATE_NAME = re.compile(r"(grand )?totals?:?|sum|mean|average|median", re.IGNORECASE)
 # Illumina's GenomeStudio writes these beside each sample's AVG_Signal.
 ILLUMINA_SIGNAL = re.compile(r"[\W_]?avg[\W_]signal[\W_]?", re.IGNORECASE)
 ILLUMINA_STATISTIC = re.compile(
@@ -61,7 +62,7 @@ def classify_columns(table: DelimitedTable, annotations: Collection[str]) -> Col
     is_numeric = [i != id_index and _is_mostly_numeric(fields) for i, fields in enumerate(columns)]
     numeric = [i for i in candidates if is_numeric[i] and i not in ignored]
     signals = [i for i in numeric if ILLUMINA_SIGNAL.search(names[i])]
-    samples = signals or [i for i in numeric if not _is_gene_annotation(names[i])]
+    samples = signals or [i for i in numeric if not is_gene_annotation(names[i])]
     separated = _find_separated_columns(is_numeric)
     genes = [i for i in numeric if i not in separated and not SAMPLE_ANNOTATION_COLUMN.fullmatch(names[i])]
     _check_header(table, id_index, [names[i] for i in samples or genes])
@@ -73,7 +74,7 @@ def is_id_column(name: str) -> bool:
     return bool(GENE_ID_COLUMN.fullmatch(name) or SAMPLE_COLUMN.fullmatch(name))
 
 
-def _is_gene_annotation(name: str) -> bool:
+def is_gene_annotation(name: str) -> bool:
     # "X" and "GC" are more often samples than annotations.
     is_match = GENE_ID_COLUMN.fullmatch(name) or GENE_ANNOTATION_COLUMN.fullmatch(name)
     return bool(is_match) and name not in {"X", "x", "GC"}
@@ -120,11 +121,6 @@ def _check_header(table: DelimitedTable, id_index: int, names: list[str]) -> Non
         raise table.make_error(
             "found numbers where the header is expected. "
             "Add a header or, if the column names are numbers, name the first column 'ID'."
-        )
-    if aggregates := list(filter(AGGREGATE_NAME.fullmatch, names)):
-        raise table.make_error(
-            t"the column {aggregates[0]!r} aggregates the others. "
-            t"Remove it, or list it in {Parameter('annotations')}."
         )
 
 

@@ -1,14 +1,20 @@
-"""10x Genomics' matrix directories and HDF5 files, through scanpy."""
+"""10x Genomics' matrix directories and HDF5 files."""
 
 from pathlib import Path
 
-import scanpy as sc
+import numpy as np
+import pandas as pd
 from anndata import AnnData
+from anndata.utils import make_index_unique
+from scipy import sparse
+from scipy.io import mmread
 
+from .._runtime import logging
 from .fields import format_fields
-from .files import convert_read_errors, is_gzipped, make_parse_error
+from .files import convert_read_errors, make_parse_error
 
 MATRIX_NAME = "matrix.mtx"
+GENE_TYPE = "Gene Expression"
 
 
 def find_10x_matrices(directory: Path) -> list[Path]:
@@ -16,21 +22,54 @@ def find_10x_matrices(directory: Path) -> list[Path]:
 
 
 def read_10x_matrix(path: Path) -> AnnData:
-    """`path` is the matrix file, or a directory that contains exactly one."""
+    """`path` is the matrix file, or a directory that contains exactly one.
+
+    scanpy's reader infers the compression and the columns from the file names, which GEO's files contradict.
+    """
     matrix_path, *others = find_10x_matrices(path) if path.is_dir() else [path]
     if others:
         names = format_fields(matrix.relative_to(path) for matrix in (matrix_path, *others))
         raise make_parse_error(path, f"found several 10x matrices: {names}. Pass the path of one.")
-    prefix, name, _ = matrix_path.name.rpartition(MATRIX_NAME)
-    if not name:
+    if MATRIX_NAME not in matrix_path.name:
         message = (
             f"Matrix Market files are supported only in 10x's layout, as {MATRIX_NAME}. Save an h5ad file."
         )
         raise make_parse_error(path, message)
     with convert_read_errors(path, "10x matrix"):
-        return sc.io.read_10x_mtx(matrix_path.parent, prefix=prefix, compressed=is_gzipped(matrix_path))
+        barcodes, features = (
+            _read_names(matrix_path, "barcodes"),
+            _read_names(matrix_path, "features", "genes"),
+        )
+        var = features.rename(columns={0: "gene_ids", 2: "feature_types"}).filter(
+            ["gene_ids", "feature_types"]
+        )
+        var.index = make_index_unique(pd.Index(features.get(1, features[0]).array))
+        matrix = sparse.csr_matrix(mmread(matrix_path, spmatrix=False).T, dtype=np.float32)
+        return _select_features(path, AnnData(matrix, pd.DataFrame(index=barcodes[0].array), var))
+
+
+def _read_names(matrix_path: Path, *stems: str) -> pd.DataFrame:
+    prefix = matrix_path.name.rpartition(MATRIX_NAME)[0]
+    paths = [matrix_path.with_name(f"{prefix}{stem}.tsv{suffix}") for stem in stems for suffix in ("", ".gz")]
+    if not (path := next(filter(Path.is_file, paths), None)):
+        raise make_parse_error(
+            matrix_path, f"its directory needs one of {format_fields(p.name for p in paths)}."
+        )
+    return pd.read_csv(path, sep="\t", header=None, dtype=str, na_filter=False)
 
 
 def read_10x_h5(path: Path) -> AnnData:
+    import scanpy as sc  # slow, and it would import this package
+
     with convert_read_errors(path, "10x HDF5 file"):
-        return sc.io.read_10x_h5(path)
+        return _select_features(path, sc.io.read_10x_h5(path, gex_only=False))
+
+
+def _select_features(path: Path, adata: AnnData) -> AnnData:
+    """Types of features differ in depth, so only one is kept: genes, or else the first."""
+    if (types := adata.var.get("feature_types")) is None:
+        return adata
+    if not (is_kept := types == GENE_TYPE).any():
+        is_kept = types == types.iloc[0]
+        logging.warn(f"{path} has no {GENE_TYPE!r} features, so those of type {types.iloc[0]!r} are read.")
+    return adata if is_kept.all() else adata[:, is_kept].copy()

@@ -47,6 +47,28 @@ LAYOUTS = {
         "{gene}\t1\t5\t9\t+\t5\t{count}",
         "",
     ),
+    "featureCounts with attributes": (
+        "{}.txt",
+        "# Program:featureCounts\nGeneid\tChr\tStart\tEnd\tStrand\tLength\tgene_name\ttsl\tx.bam\n",
+        "{gene}\t1;1\t5;20\t9;30\t+;+\t16\tname\t2\t{count}",
+        "",
+    ),
+    "featureCounts, two columns": (
+        "{}.txt",
+        "# Program:featureCounts\nGeneid\tx.bam\n",
+        "{gene}\t{count}",
+        "",
+    ),
+    "featureCounts, renamed": ("{}.txt", "Geneid\tLength\tliver\n", "{gene}\t900\t{count}", ""),
+    "R's header": ("{}.txt", "name\tliver\n", "{gene}\tname\t{count}", ""),
+    "GDC": (
+        "{}.rna_seq.augmented_star_gene_counts.tsv",
+        "# gene-model: GENCODE v36\ngene_id\tgene_name\tgene_type\tunstranded\tstranded_first\t"
+        "stranded_second\ttpm_unstranded\tfpkm_unstranded\tfpkm_uq_unstranded\n"
+        "N_unmapped\t\t\t9\t9\t9\t\t\t\nN_noFeature\t\t\t9\t9\t9\n",
+        "{gene}\tname of {gene}\tlncRNA\t{count}\t3\t4\t1.5000\t2.5000\t3.5000",
+        "",
+    ),
 }
 
 
@@ -73,6 +95,59 @@ def test_sheet_matches_part_of_file_name(tmp_path):
         path.rename(tmp_path / f"GSM{index}_{path.name}")
     adata = read(tmp_path, labels=pd.DataFrame({"age": [3, 1, 2]}, ["S21", "S1", "S11"]))
     assert adata.obs["age"].to_dict() == {"GSM0_S1": 1, "GSM1_S11": 2, "GSM2_S21": 3}
+
+
+def test_gdc_download_with_its_sample_sheet(tmp_path):
+    rows = []
+    for index, path in enumerate(write_count_files(tmp_path, "GDC")):
+        (directory := tmp_path / f"0a{index}-4f").mkdir()
+        (directory / "annotations.txt").write_text("id\tcount\na\t1\n")
+        name = path.rename(directory / path.name).name
+        rows.insert(0, {"File ID": directory.name, "File Name": name, "Sample ID": f"TCGA-{index}"})
+    adata = read(tmp_path, labels=pd.DataFrame(rows))
+    np.testing.assert_array_equal(adata.X, COUNTS)
+    assert list(adata.obs["Sample ID"]) == ["TCGA-0", "TCGA-1", "TCGA-2"]
+    assert list(adata.var["gene_name"]) == ["name of A", "name of NA", "name of 007"]
+
+
+@pytest.mark.parametrize("layout", ["salmon", "RSEM"])
+def test_effective_lengths_are_gene_offsets(tmp_path, layout):
+    path = write_count_files(tmp_path, layout)[1]
+    header, *rows = path.read_text().replace("750.5", "6004").splitlines(keepends=True)
+    path.write_text("".join([header, *rows[::-1]]))
+    adata = read(tmp_path)
+    # S11's lengths are 8 times the others'. A length without reads is replaced by the geometric mean.
+    expected = [[1 / 2, 1, 1], [4, 8**0.5, 1], [1 / 2, 8**-0.5, 1]]
+    np.testing.assert_allclose(adata[COUNTS.index].layers[adata.uns["brd_gene_offsets"]], expected)
+
+
+def test_zero_effective_lengths_give_positive_offsets(tmp_path):
+    for path in write_count_files(tmp_path, "RSEM"):
+        path.write_text(path.read_text().replace("750.5", "0.00"))
+    np.testing.assert_array_equal(read(tmp_path).layers["gene_offsets"], 1)
+
+
+@pytest.mark.parametrize("name", ["{}/abundance.tsv", "{}.tsv"])
+def test_kallisto_files_list_transcripts(tmp_path, name):
+    for path in (tmp_path / name.format(sample) for sample in "ab"):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("target_id\tlength\teff_length\test_counts\ttpm\nENST1\t900\t750.5\t7\t1.5\n")
+    for source in path, tmp_path:
+        with pytest.raises(ValueError, match=r"lists transcripts.*tximport"):
+            read(source)
+
+
+@pytest.mark.parametrize("layout", ["salmon", "RSEM", "GDC"])
+def test_renamed_file_of_one_sample_is_no_table(tmp_path, layout):
+    with pytest.raises(ValueError, match="Pass the directory"):
+        read(write_count_files(tmp_path, layout)[0].rename(tmp_path / "liver.tsv"))
+
+
+def test_sheet_selects_files(tmp_path):
+    write_count_files(tmp_path, "salmon")
+    with pytest.warns(UserWarning, match="selects 2 of 3 samples.*no row for 'S11'"):
+        adata = read(tmp_path, labels=pd.DataFrame({"age": [3, 1]}, ["S21", "S1"]))
+    pd.testing.assert_frame_equal(adata.to_df(), COUNTS.drop("S11"))
 
 
 def test_gene_order_may_differ(tmp_path):

@@ -6,6 +6,7 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
+import zarr
 from scipy import sparse
 
 from brd_anndata.io import read
@@ -52,6 +53,22 @@ def test_corrupt_stores(tmp_path, save_file, backed):
     for path in truncated, empty:
         with pytest.raises(ValueError, match="truncated, corrupt or in another format"):
             read(path, backed=backed)
+
+
+@pytest.mark.parametrize("backed", [False, True])
+def test_spatial_data_store(tmp_path, backed):
+    root = zarr.open_group(
+        path := tmp_path / "slide.zarr", attributes={"spatialdata_attrs": {"version": "0.2"}}
+    )
+    root.create_group("images")
+    with pytest.raises(ValueError, match="tables of this SpatialData store are none"):
+        read(path, backed=backed)
+    ad.io.write_elem(root.create_group("tables"), "cells", ad.AnnData(VALUES))
+    np.testing.assert_array_equal(read(path, backed=backed).X[:], VALUES)
+    ad.io.write_elem(root["tables"], "spots", ad.AnnData(2 * VALUES))
+    with pytest.raises(ValueError, match=r"'tables/cells', 'tables/spots'\. Pass the path of one"):
+        read(path, backed=backed)
+    np.testing.assert_array_equal(read(path / "tables/spots", backed=backed).X[:], 2 * VALUES)
 
 
 def test_h5ad_with_extension_h5(tmp_path):

@@ -84,7 +84,7 @@ INVALID_INPUTS = {
     "empty": ("", "is empty"),
     "Latin-1": (VALID_CSV.replace("MYC", "Mÿc").encode("latin-1"), "line 5: .*not UTF-8.*encoding='cp1252'"),
     "NUL": (VALID_CSV.replace("5.25", "5\0"), "line 3: found a NUL"),
-    "oversized field": (VALID_CSV.replace("MYC", "M" * 200_000), "row that starts with 'MMM"),
+    "oversized field": (VALID_CSV.replace("MYC", f'"{"M" * 200_000}"'), "line 5"),
 }
 
 
@@ -294,6 +294,7 @@ def test_encoding_option(save_file, encoding):
         ({"encoding": "ansi-7"}, "encoding='ansi-7' is unknown"),
         ({"encoding": "utf-16"}, "not UTF-16"),
         ({"sheet": "a"}, "sheet='a' applies only to xlsx"),
+        ({"assay": "RNA"}, "assay='RNA' applies only to rds"),
         ({"samples": "both"}, "samples='both' is unknown"),
     ],
 )
