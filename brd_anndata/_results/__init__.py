@@ -2,10 +2,11 @@
 
 from .accessors import ColumnRef, LayerRef, resolve_column, resolve_layer
 from .contrast import Direction, StoredContrast
+from .data import ResultData, find_result_keys
 from .enrichment import check_enriched, store_enrichment
 from .fingerprints import has_fitted_groups
 from .ordering import argsort_descending, argsort_genes, mask_short_lists
-from .read import StoredResult, find_result_keys
+from .read import StoredResult
 from .renaming import extend_rename_categories
 from .schema import DIAGNOSTIC_COLUMNS, TABLE_COLUMNS, is_result
 from .store import check_key, store_result
@@ -18,6 +19,7 @@ __all__ = [
     "Direction",
     "LayerRef",
     "ResultCollector",
+    "ResultData",
     "StoredContrast",
     "StoredResult",
     "argsort_descending",

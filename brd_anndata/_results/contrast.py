@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,9 @@ import pandas as pd
 from .._design.contrast import ContrastKind
 from .._mixture import MAX_PVAL_ADJ, mask_tested
 from .._validation import Parameter, ParameterError, check_choice, check_integer
+from .data import ResultData
 from .ordering import invert_permutation, mask_candidates
 from .schema import DIAGNOSTIC_COLUMNS
-
-if TYPE_CHECKING:
-    from .read import StoredResult
 
 type Direction = Literal["up", "down", "both"]
 
@@ -32,7 +30,7 @@ _QUANTITIES = {"groups": "difference", "slope": "slope", "linear": "contrast", "
 class StoredContrast:
     """A contrast as it was fitted (`sign` is 1), or reversed (-1)."""
 
-    result: StoredResult
+    result: ResultData
     name: str
     index: int
     sign: int

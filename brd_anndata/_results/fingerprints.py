@@ -11,13 +11,14 @@ from anndata import AnnData
 from .._design.variables import CategoricalVariable
 from .._validation import ensure_list
 from .lazy import load_column
+from .schema import decode_params
 
 _name_hashes: dict[int, np.ndarray] = {}  # by the id of an index of obs_names, which is immutable
 
 
 def compute_fingerprints(adata: AnnData, params: Mapping[str, Any]) -> pd.DataFrame:
     """A row for each label of `groupby` and `within`, with the sum of the hashes of its `obs_names`."""
-    rows = []
+    rows, params = [], decode_params(params)
     for parameter in ("within",) if params.get("continuous") else ("groupby", "within"):
         columns = ensure_list(params.get(parameter))
         if columns and all(column in adata.obs.columns for column in columns):

@@ -11,7 +11,7 @@ from .._runtime import logging
 from .._validation import ensure_list, format_names
 from .fingerprints import compute_fingerprints, find_reassigned_labels, find_renamed_labels
 from .scanpy_layout import get_field_names, rename_fields
-from .schema import ANALYSIS_KEYS, FORMAT_VERSION, Entry, is_result
+from .schema import ANALYSIS_KEYS, FORMAT_VERSION, Entry, decode_params, is_result
 
 type LabelMap = Mapping[str, str]
 
@@ -26,8 +26,9 @@ def apply_label_renames(adata: AnnData, entry: Entry) -> Entry:
     for parameter in ("groupby", "within"):
         if reassigned := find_reassigned_labels(stored, current, parameter):
             logging.warn(
-                f"The labels of {entry['params'][parameter]!r} have changed since the fit. In this result, "
-                f"{format_names(reassigned, 10)} name the groups as fitted. Run sc.tl.brd_rank again."
+                f"The labels of {decode_params(entry['params'])[parameter]!r} have changed since the fit. "
+                f"In this result, {format_names(reassigned, 10)} name the groups as fitted. "
+                "Run sc.tl.brd_rank again."
             )
     groups, levels = (find_renamed_labels(stored, current, name) for name in ("groupby", "within"))
     if not groups and not levels:
@@ -105,11 +106,16 @@ def _rename_contrasts(entry: Entry, groups: LabelMap, levels: LabelMap) -> pd.Da
     joined = {" + ".join(references): " + ".join(groups.get(label, label) for label in references)}
     group, within = _rename_labels(contrasts["group"], groups), _rename_labels(contrasts["within"], levels)
     reference = _rename_labels(contrasts["reference"], {**joined, **groups})
-    prefix = (within + ": ").where(within != "", "")
+    old_prefix, prefix = (_format_prefixes(column) for column in (contrasts["within"].astype(str), within))
+    # Other kinds are named by a term or by the user, and their `group` describes the coefficient.
+    terms = list(map(str.removeprefix, contrasts["name"], old_prefix, strict=True))
+    name = prefix + group.where(contrasts["kind"] == "groups", terms)
     mirror = (prefix + reference).where(contrasts["mirror"] != "", "")
-    return contrasts.assign(
-        name=prefix + group, mirror=mirror, group=group, reference=reference, within=within
-    )
+    return contrasts.assign(name=name, mirror=mirror, group=group, reference=reference, within=within)
+
+
+def _format_prefixes(levels: pd.Series) -> pd.Series:
+    return (levels + ": ").where(levels != "", "")
 
 
 def _map_contrast_names(old: Entry, new: Entry) -> dict[str, str]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._estimation.base import EXPRESSION_COLUMNS
 from .._mixture import RelevanceRule
+from .._validation import ensure_list
 from .ordering import argsort_genes, invert_permutation, mask_short_lists
 
 type Entry = dict[str, Any]
@@ -34,6 +35,21 @@ _FORMAT_1_SCALES = {
     "cells": ("counts of cells, scaled to the median library size and log-transformed", "log1p"),
     "bulk": ("counts of samples, normalised for composition and log-transformed", "log2"),
 }
+
+
+def encode_params(params: Mapping[str, Any]) -> dict[str, Any]:
+    """With `within`, make `groupby` name no column: scanpy's plots would group by it alone."""
+    if not (params.get("groupby") and params.get("within")):
+        return dict(params)
+    description = f"{params['groupby']} within {', '.join(ensure_list(params['within']))}"
+    return {**params, "groupby": description, "groupby_column": params["groupby"]}
+
+
+def decode_params(params: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `encode_params`."""
+    arguments = dict(params)
+    arguments["groupby"] = arguments.pop("groupby_column", params.get("groupby"))
+    return arguments
 
 
 def is_result(entry: object) -> bool:

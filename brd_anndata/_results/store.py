@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from .._validation import Parameter, ParameterError
 from .fingerprints import compute_fingerprints
-from .schema import Entry, is_result_fragment
+from .schema import Entry, encode_params, is_result_fragment
 
 # The columns of `var`, with the value of a gene that was not fitted.
 _VAR_DEFAULTS = dict.fromkeys(("rank_mean", "rank_mode", "v", "effect", "svalue"), np.nan) | {
@@ -28,24 +28,39 @@ def check_key(adata: AnnData, key: str) -> None:
 
 
 def store_result(adata: AnnData, key: str, entry: Entry, gene_indices: np.ndarray) -> None:
-    """Set `uns[key]` and the columns of `var` atomically.
+    """Set `uns[key]` and the columns of `var`, and drop the unused categories of `groupby`, atomically.
 
     `gene_indices` has, for each row of `var`, its index among the fitted genes, or -1.
     """
-    entry = entry | {"fingerprints": compute_fingerprints(adata, entry["params"])}
-    old_var, old_uns = adata.var, dict(adata.uns)
-    new_var = old_var.copy()
-    for name, values in _build_var_columns(entry, gene_indices).items():
-        new_var[f"{key}_{name}"] = values
+    params, var = entry["params"], adata.var.assign(**_build_var_columns(entry, key, gene_indices))
+    obs, colors = _drop_unused_categories(adata, params["groupby"])
+    entry = entry | {"params": encode_params(params), "fingerprints": compute_fingerprints(adata, params)}
+    old_obs, old_var, old_uns = adata.obs, adata.var, dict(adata.uns)
     try:
-        adata.var = new_var
-        adata.uns[key] = entry
+        adata.var = var
+        if obs is not old_obs:
+            adata.obs = obs
+        adata.uns.update({**colors, key: entry})
     except BaseException:
         adata.var, adata.uns = old_var, old_uns
+        if obs is not old_obs:
+            adata.obs = old_obs
         raise
 
 
-def _build_var_columns(entry: Entry, gene_indices: np.ndarray) -> dict[str, Any]:
+def _drop_unused_categories(adata: AnnData, column: str | None) -> tuple[Any, dict[str, np.ndarray]]:
+    """`obs` and scanpy's colours without unused categories, on which its dot plot raises KeyError."""
+    obs = adata.obs
+    if not isinstance(obs, pd.DataFrame) or column is None or obs[column].dtype != "category":
+        return obs, {}
+    if (is_used := obs[column].cat.categories.isin(obs[column].unique())).all():
+        return obs, {}
+    colors = np.asarray(adata.uns.get(color_key := f"{column}_colors", ()))
+    used_colors = {color_key: colors[is_used]} if colors.shape == is_used.shape else {}
+    return obs.assign(**{column: obs[column].cat.remove_unused_categories()}), used_colors
+
+
+def _build_var_columns(entry: Entry, key: str, gene_indices: np.ndarray) -> dict[str, Any]:
     contrast_indices, is_fitted = _select_var_contrasts(entry)[gene_indices], gene_indices >= 0
     columns: dict[str, Any] = {}
     for name, default in _VAR_DEFAULTS.items():
@@ -54,7 +69,7 @@ def _build_var_columns(entry: Entry, gene_indices: np.ndarray) -> dict[str, Any]
     columns["group"] = pd.Categorical.from_codes(
         np.where(is_fitted, contrast_indices, -1), entry["contrasts"]["name"].tolist()
     )
-    return columns
+    return {f"{key}_{name}": values for name, values in columns.items()}
 
 
 def _select_var_contrasts(entry: Entry) -> np.ndarray:

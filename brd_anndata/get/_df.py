@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._results import TABLE_COLUMNS, StoredResult
+from .._results import TABLE_COLUMNS, ColumnRef, StoredResult
 
 
-def df(adata: AnnData, group: object = None, *, key: str = "brd") -> pd.DataFrame:
+def df(
+    adata: AnnData, group: object = None, *, gene_symbols: ColumnRef | None = None, key: str = "brd"
+) -> pd.DataFrame:
     """Return one row for each contrast and gene, most relevant first within each contrast.
 
     Parameters
@@ -15,6 +17,8 @@ def df(adata: AnnData, group: object = None, *, key: str = "brd") -> pd.DataFram
     group
         A contrast, or a list of them; by default all. In a comparison of two groups, naming the other
         group gives the reversed contrast.
+    gene_symbols
+        The column of `adata.var` for `names`. A gene without a symbol keeps its `var_name`.
     key
         The `key_added` of `sc.tl.brd_rank`.
 
@@ -30,12 +34,12 @@ def df(adata: AnnData, group: object = None, *, key: str = "brd") -> pd.DataFram
     >>> sc.tl.brd_rank(adata, "bulk_labels")
     >>> table = sc.get.brd_df(adata, "CD19+ B")
     """
-    result = StoredResult(adata, key)
+    result = StoredResult(adata, key, gene_symbols)
     contrasts = result.select_contrasts(group)
     orders = np.stack([contrast.sort_genes() for contrast in contrasts])
     table = {
         "group": pd.array([contrast.name for contrast in contrasts], str).repeat(len(result.genes)),
-        "names": pd.array(result.genes, str).take(orders.ravel()),
+        "names": pd.array(result.labels, str).take(orders.ravel()),
     }
     for name in TABLE_COLUMNS:
         values = np.empty(orders.shape, contrasts[0][name].dtype)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from anndata import AnnData
 
-from .._results import Direction, StoredContrast, StoredResult
+from .._results import ColumnRef, Direction, StoredContrast, StoredResult
 from .._runtime import logging
 from .._validation import Parameter, format_names
 
@@ -16,7 +16,7 @@ def genes(
     n_genes: int | None = None,
     min_rank: int | None = None,
     direction: Direction | None = None,
-    gene_symbols: str | None = None,
+    gene_symbols: ColumnRef | None = None,
     key: str = "brd",
 ) -> list[str] | dict[str, list[str]]:
     """Return a contrast's short list, in the order of `sc.get.brd_df`.

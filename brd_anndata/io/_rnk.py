@@ -6,6 +6,7 @@ from anndata import AnnData
 
 from .. import get
 from .._formats.rnk import write_scores
+from .._results import ColumnRef
 
 
 def write_rnk(
@@ -13,7 +14,7 @@ def write_rnk(
     path: str | PathLike,
     group: str | None = None,
     *,
-    gene_symbols: str | None = None,
+    gene_symbols: ColumnRef | None = None,
     key: str = "brd",
 ) -> None:
     """Write every gene that one contrast tested and its posterior `effect`, in descending order.

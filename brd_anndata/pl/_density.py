@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 from scipy.special import chdtr, chdtri, ndtr, stdtridf
 
-from .._results import Direction, StoredContrast, StoredResult
+from .._results import ColumnRef, Direction, StoredContrast, StoredResult
 from ._labels import PointLabels
 from ._panels import AxesResult, draw_panels
 from ._placement import place_labels_in_row
@@ -26,7 +26,7 @@ def density(
     n_genes: int = 5,
     direction: Direction | None = None,
     genes: Genes = None,
-    gene_symbols: str | None = None,
+    gene_symbols: ColumnRef | None = None,
     log: bool = False,
     key: str = "brd",
     ncols: int = 4,

@@ -6,7 +6,7 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from .._results import Direction, StoredContrast, StoredResult
+from .._results import ColumnRef, Direction, StoredContrast, StoredResult
 from ._panels import PANEL_SIZE, AxesResult, compute_panel_height, draw_panels
 from ._selection import Genes, select_genes
 from ._style import (
@@ -29,16 +29,16 @@ def genes(
     n_genes: int = 15,
     direction: Direction | None = None,
     genes: Genes = None,
-    gene_symbols: str | None = None,
+    gene_symbols: ColumnRef | None = None,
     key: str = "brd",
     ncols: int = 4,
     ax: Axes | None = None,
     show: bool | None = None,
 ) -> AxesResult:
-    """Plot the best relevant genes' posterior `effect` ± 1.96 `effect_sd`, or their scores in the z model.
+    """Plot the top genes' posterior `effect` ± 1.96 `effect_sd`, or their scores in the z model.
 
-    Where no gene is relevant, the best-ranked ones are drawn hollow. The options and the return value are as
-    in `sc.pl.brd_volcano`.
+    Genes that are not relevant are drawn hollow. The options and the return value are as in
+    `sc.pl.brd_volcano`.
 
     Examples
     --------

@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from .._results import Direction, StoredContrast, StoredResult
+from .._results import ColumnRef, Direction, StoredContrast, StoredResult
 from .._validation import Parameter, ParameterError
 from ._panels import MAX_LABELS, AxesResult, draw_panels
 from ._selection import Genes, find_gene_indices, select_genes
@@ -26,14 +26,14 @@ def heatmap(
     n_genes: int | None = None,
     direction: Direction | None = None,
     genes: Genes = None,
-    gene_symbols: str | None = None,
+    gene_symbols: ColumnRef | None = None,
     key: str = "brd",
     ax: Axes | None = None,
     show: bool | None = None,
 ) -> AxesResult:
     """Plot the `effect` of each contrast's top genes in all contrasts, with the rank where it is relevant.
 
-    `n_genes` is per contrast; by default about 40 genes are shown in all. A contrast without relevant genes
+    `n_genes` is per contrast; by default about 40 genes are shown in all. A contrast with an empty list
     contributes its first genes. The other options and the return value are as in `sc.pl.brd_volcano`.
 
     Examples

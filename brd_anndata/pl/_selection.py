@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from .._results import Direction, StoredContrast, StoredResult
+from .._results import Direction, ResultData, StoredContrast
 from .._validation import Parameter, ParameterError, check_integer, ensure_list, format_names
 from ._panels import MAX_LABELS
 
@@ -26,7 +26,7 @@ def select_genes(
     )
 
 
-def find_gene_indices(result: StoredResult, genes: Genes) -> np.ndarray:
+def find_gene_indices(result: ResultData, genes: Genes) -> np.ndarray:
     """A name matches every probe that has it as its label or its identifier."""
     names = ensure_list(genes)
     check_integer("len(genes)", len(names), 0, MAX_LABELS)

@@ -1,12 +1,13 @@
 """Effect size against significance, coloured by rank."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from .._results import Direction, StoredContrast, StoredResult
+from .._results import ColumnRef, Direction, StoredContrast, StoredResult
 from ._labels import PointLabels
 from ._panels import AxesResult, draw_panels
 from ._placement import place_labels_greedily
@@ -23,7 +24,7 @@ def volcano(
     n_genes: int = 10,
     direction: Direction | None = None,
     genes: Genes = None,
-    gene_symbols: str | None = None,
+    gene_symbols: ColumnRef | None = None,
     key: str = "brd",
     ncols: int = 4,
     ax: Axes | None = None,
@@ -31,12 +32,15 @@ def volcano(
 ) -> AxesResult:
     """Plot each gene's `estimate` against its p-value, with a colour and a shape for its `rank_mode`.
 
+    Dashed lines mark the bounds of relevance: the largest significant p-value, and the threshold. The latter
+    applies to `effect`, so a gene whose `estimate` is just beyond it may not be relevant.
+
     Parameters
     ----------
     group
         A contrast, or a list of them; by default all, each in a panel.
     n_genes, direction
-        Label this many of the best relevant genes. `direction` is as in `sc.get.brd_genes`.
+        Label the genes that `sc.get.brd_genes` returns for these options.
     genes
         Label these genes instead.
     gene_symbols
@@ -84,7 +88,9 @@ def _draw_panel(contrast: StoredContrast, gene_indices: np.ndarray, ax: Axes) ->
             zorder=2 - counts[rank] / len(ranks),  # smaller ranks on top
             label=f"rank {rank}",
         )
+    _draw_bounds(contrast, points[:, 1], ax)
     max_x, max_y = np.abs(points[is_tested]).max(axis=0)
+    max_x = np.fmax(max_x, contrast.effect_threshold)
     cap_note = ", at most 300" * bool((contrast["pval"] < _MIN_P_VALUE).any())
     ax.set(
         xlim=np.array([0 if contrast.kind == "joint" else -1.45, 1.45]) * (max_x or 1),
@@ -97,3 +103,14 @@ def _draw_panel(contrast: StoredContrast, gene_indices: np.ndarray, ax: Axes) ->
         *points[gene_indices].T, "o", markersize=6, markerfacecolor="none", color=BLACK, markeredgewidth=0.5
     )
     PointLabels(ax, contrast.result.labels[gene_indices], points[gene_indices], place_labels_greedily)
+
+
+def _draw_bounds(contrast: StoredContrast, heights: np.ndarray, ax: Axes) -> None:
+    if np.isnan(threshold := contrast.effect_threshold):
+        return
+    style: dict[str, Any] = {"color": "dimgrey", "linestyle": "--", "linewidth": 0.6, "zorder": 2}
+    ax.axvline(threshold, label=f"threshold\n{threshold:.3g}", **style)
+    if contrast.kind != "joint":
+        ax.axvline(-threshold, **style)
+    if contrast.is_significant.any():
+        ax.axhline(heights[contrast.is_significant].min(), **style)
