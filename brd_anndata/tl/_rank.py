@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._design.estimability import FactorCount
 from .._design.hypotheses import Contrasts
+from .._design.object_design import apply_object_design
 from .._design.spec import DesignSpec
 from .._mixture import Inference, MixtureOptions, Model, PresetName, Prior
 from .._pipeline import RankParams, estimate_contrasts, rank_contrasts
@@ -63,7 +64,8 @@ def rank(
         The groups to rank genes for, and the group or groups that each is compared with. Two groups are one
         contrast: the second against the first.
     covariates
-        Numeric or categorical columns of `obs` to adjust for, such as a batch or the patient in a pair.
+        Numeric or categorical columns of `obs` to adjust for, such as a batch or the patient in a pair. By
+        default, the other terms of the design of an imported DESeqDataSet; pass [] for none.
     sample_key
         The column that names each cell's donor or sample. Cells are summed, and samples are the replicates.
     within
@@ -124,13 +126,16 @@ def rank(
     reference = (
         reference if isinstance(reference, str) or not isinstance(reference, Iterable) else list(reference)
     )
+    groupby = resolve_obs("groupby", groupby)
+    within = [resolve_obs("within", column) for column in ensure_list(within)]
+    design, covariates = apply_object_design(adata.uns, groupby, design, covariates, within)
     spec = DesignSpec(
-        resolve_obs("groupby", groupby),
+        groupby,
         tested_groups,
         reference,
         [resolve_obs("covariates", column) for column in ensure_list(covariates)],
         resolve_obs("sample_key", sample_key),
-        [resolve_obs("within", column) for column in ensure_list(within)],
+        within,
         continuous,
         design,
         contrasts,
