@@ -1,13 +1,34 @@
-"""The two microarray studies of the paper, as the Broad Institute's GSEA site distributes them."""
+"""The paper's two microarray studies and MSigDB's gene sets, as the Broad Institute distributes them."""
 
 import warnings
+from typing import Literal
 
 from anndata import AnnData
 
 from ._formats.download import download_file
+from ._formats.gmt import read_collection
 from ._formats.read import read
+from ._validation import check_choice
 
-__all__ = ["leukemia", "p53"]
+__all__ = ["gene_sets", "leukemia", "p53"]
+
+type CollectionName = Literal["hallmark", "reactome", "go_bp"]
+type Organism = Literal["human", "mouse"]
+
+
+def gene_sets(name: CollectionName, *, organism: Organism = "human") -> dict[str, list[str]]:
+    """A collection of MSigDB 2025.1 as `{term: gene symbols}`: its hallmarks, Reactome or GO's processes.
+
+    The file is downloaded once, to `scanpy.settings.datasetdir`. The name also works wherever the path of a
+    GMT file does; for the mouse, append "_mouse". MSigDB's license terms apply.
+
+    Examples
+    --------
+    >>> hallmarks = brd.datasets.gene_sets("hallmark", organism="mouse")  # doctest: +SKIP
+    """
+    check_choice("name", name, CollectionName)
+    check_choice("organism", organism, Organism)
+    return read_collection(name if organism == "human" else f"{name}_{organism}")
 
 
 def leukemia() -> AnnData:

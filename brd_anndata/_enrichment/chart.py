@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._validation import Parameter, ParameterError, check_integer
-from .gene_sets import Annotation
+from .gene_sets import Annotation, SizeLimits
 from .statistics import compute_chart_columns, compute_enrichment_score
 from .term_clusters import Stringency, cluster_terms
 
@@ -43,13 +43,13 @@ class ChartOptions:
 
     def __post_init__(self) -> None:
         check_integer("min_count", self.min_count, 1)
-        check_integer("min_size", self.min_size, 1)
-        check_integer("max_size", self.max_size, self.min_size, allowed_values=[None])
+        SizeLimits(self.min_size, self.max_size)
         if not 0 <= self.max_ease <= 1:
             raise ParameterError(t"{Parameter('max_ease', self.max_ease)} must be a number from 0 to 1.")
 
-    def mask_term_sizes(self, sizes: np.ndarray) -> np.ndarray:
-        return (sizes >= self.min_size) & (sizes <= (self.max_size or np.inf))
+    @property
+    def size_limits(self) -> SizeLimits:
+        return SizeLimits(self.min_size, self.max_size)
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def score_terms(
         count = np.diff(hits.indptr).astype(np.int64)
         sizes = np.diff(members.indptr).astype(np.int64)
         # Terms of every size define the population, so the size filter changes no PValue.
-        rows = np.flatnonzero((count > 0) & options.mask_term_sizes(sizes))
+        rows = np.flatnonzero((count > 0) & options.size_limits.mask_term_sizes(sizes))
         columns = compute_chart_columns(
             count[rows],
             is_in_population[selected_indices].sum(),

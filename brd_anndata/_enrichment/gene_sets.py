@@ -1,6 +1,6 @@
 """Convert gene sets of any accepted type to a sparse membership matrix of terms x background genes."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Self
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._validation import Parameter, ParameterError, format_names
+from .._validation import Parameter, ParameterError, check_integer, format_names
 from .identifiers import deduplicate_genes, make_gene_keys
 
 # The column names of clusterProfiler, decoupler, msigdbr and OmniPath.
@@ -22,6 +22,21 @@ TERM_GENE_COLUMNS = [
 CATEGORY_COLUMNS = ["category", "collection", "gs_collection", "gs_cat"]
 DEFAULT_CATEGORY = "gene_sets"
 MIN_MATCH_RATE = 0.05
+
+
+@dataclass(frozen=True)
+class SizeLimits:
+    """On the number of a term's genes that were tested."""
+
+    min_size: int
+    max_size: int | None
+
+    def __post_init__(self) -> None:
+        check_integer("min_size", self.min_size, 1)
+        check_integer("max_size", self.max_size, self.min_size, allowed_values=[None])
+
+    def mask_term_sizes(self, sizes: np.ndarray) -> np.ndarray:
+        return (sizes >= self.min_size) & (sizes <= (self.max_size or np.inf))
 
 
 @dataclass(frozen=True)
@@ -39,11 +54,15 @@ class TermGenePairs:
 class Annotation:
     """`members[category]` is a boolean matrix of terms x background, with the rows `terms[category]`."""
 
-    background: pd.Index
+    background: pd.Index  # of the genes' keys
+    names: pd.Index  # as the data spells them
     terms: dict[str, np.ndarray]
     members: dict[str, sparse.csr_array]
     is_annotated: np.ndarray
-    example_genes: list[str]
+
+    def find_genes(self, names: Iterable[object]) -> np.ndarray:
+        """Return each name's index in the background, or -1."""
+        return self.background.get_indexer(pd.Index(make_gene_keys(names), dtype=object))
 
     def restrict_background(self, genes: Collection) -> Self:
         """Return the annotation of the background genes that are in `genes`."""
@@ -52,7 +71,11 @@ class Annotation:
             return self
         members = {category: matrix[:, mask] for category, matrix in self.members.items()}
         return replace(
-            self, background=self.background[mask], members=members, is_annotated=self.is_annotated[mask]
+            self,
+            background=self.background[mask],
+            names=self.names[mask],
+            members=members,
+            is_annotated=self.is_annotated[mask],
         )
 
 
@@ -101,9 +124,11 @@ def _convert_table(table: pd.DataFrame, name: str) -> Iterator[TermGenePairs]:
     for label, rows in zip(labels, group_indices_by_code(category_codes, len(labels)), strict=True):
         codes, used_codes = pd.factorize(term_codes[rows])
         codes[term_codes[rows] < 0] = -1
-        yield TermGenePairs(
-            name if pd.isna(label) else str(label), codes, terms[used_codes], gene_codes[rows], genes
-        )
+        # Only the category's own genes, so that the time does not grow with categories x genes.
+        own_gene_codes, used_gene_codes = pd.factorize(gene_codes[rows])
+        own_gene_codes[gene_codes[rows] < 0] = -1
+        category_name = name if pd.isna(label) else str(label)
+        yield TermGenePairs(category_name, codes, terms[used_codes], own_gene_codes, genes[used_gene_codes])
 
 
 def group_indices_by_code(codes: np.ndarray, code_count: int) -> list[np.ndarray]:
@@ -146,4 +171,6 @@ def build_annotation(gene_sets: Any, background: Collection) -> Annotation:
             t"{format_names(gene_set_examples, 5)}. Use one identifier type: {Parameter('gene_symbols')} "
             t"selects another column of the gene annotations."
         )
-    return Annotation(index, terms, members, is_annotated, list(background_genes.values())[:5])
+    return Annotation(
+        index, pd.Index(list(background_genes.values()), dtype=object), terms, members, is_annotated
+    )

@@ -11,7 +11,9 @@ import pandas as pd
 from .._enrichment.gene_sets import group_indices_by_code, iter_categories
 from .._enrichment.identifiers import normalize_gene_id
 from .._runtime import logging
+from .._validation import format_names
 from .atomic_write import write_atomically
+from .download import COLLECTIONS, download_collection
 from .fields import unquote_field
 from .files import make_parse_error
 from .lines import read_lines
@@ -27,7 +29,8 @@ GENE_SYMBOLS = [
 def read_gmt(path: str | PathLike, *, encoding: str = "utf-8") -> dict[str, list[str]]:
     """Read a GMT file as `{term: genes}`. A term that occurs on several lines gets the union of their genes.
 
-    Descriptions may be absent, and weights such as `TP53,1.0` are dropped.
+    Descriptions may be absent, and weights such as `TP53,1.0` are dropped. `path` may also name a collection
+    of `brd.datasets.gene_sets`, such as "hallmark" or "hallmark_mouse".
 
     Examples
     --------
@@ -36,6 +39,10 @@ def read_gmt(path: str | PathLike, *, encoding: str = "utf-8") -> dict[str, list
     {'apoptosis': ['BAX', 'CASP3']}
     """
     path = Path(path).expanduser()
+    if str(path) in COLLECTIONS and not path.is_file():
+        return read_collection(str(path))
+    if not path.suffix and not path.exists():
+        raise FileNotFoundError(f"{path} is neither a file nor one of {format_names(COLLECTIONS)}.")
     rows = {line.number: _split_line(line.text) for line in read_lines(path, encoding=encoding)}
     start = 1 if _lacks_descriptions([row for row in rows.values() if any(row[1:])]) else 2
     gene_sets: dict[str, list[str]] = {}
@@ -57,6 +64,10 @@ def read_gmt(path: str | PathLike, *, encoding: str = "utf-8") -> dict[str, list
             f"A gene set needs {layout}."
         )
     return gene_sets
+
+
+def read_collection(name: str) -> dict[str, list[str]]:
+    return read_gmt(download_collection(name, read_gmt))
 
 
 def _split_line(text: str) -> list[str]:

@@ -65,9 +65,11 @@ class RankParams:
 
     @classmethod
     def deserialize(cls, stored: Mapping[str, Any]) -> Self:
-        """The stored arguments that define the fitted rows and scale."""
+        """The stored arguments that define the fitted rows, scale and contrasts."""
         spec = DesignSpec(
             stored.get("groupby"),
+            groups=None if stored["groups"] == "all" else stored["groups"],
+            reference=stored["reference"],
             covariates=ensure_list(stored.get("covariates")),
             sample_key=stored.get("sample_key"),
             within=ensure_list(stored.get("within")),
@@ -78,6 +80,7 @@ class RankParams:
         transform = stored.get("requested_transform") or stored["transform"]
         return cls(
             spec,
+            n_factors=stored["n_factors"],
             layer=stored.get("layer"),
             use_raw=bool(stored["use_raw"]),
             transform=transform,

@@ -5,6 +5,7 @@ from .contrast import Direction, StoredContrast
 from .data import ResultData, find_result_keys
 from .enrichment import check_enriched, store_enrichment
 from .fingerprints import has_fitted_groups
+from .gene_sets import get_gene_set_params, read_gene_sets, store_gene_sets
 from .ordering import argsort_descending, argsort_genes, mask_short_lists
 from .read import StoredResult
 from .renaming import extend_rename_categories
@@ -28,11 +29,14 @@ __all__ = [
     "check_key",
     "extend_rename_categories",
     "find_result_keys",
+    "get_gene_set_params",
     "has_fitted_groups",
     "is_result",
     "mask_short_lists",
+    "read_gene_sets",
     "resolve_column",
     "resolve_layer",
     "store_enrichment",
+    "store_gene_sets",
     "store_result",
 ]

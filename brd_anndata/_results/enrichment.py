@@ -24,19 +24,25 @@ def store_enrichment(
     match_rates: Mapping[str, float],
     params: Mapping[str, Any],
 ) -> None:
-    entry = {
+    tables = {
         "lists": pd.DataFrame({"group": list(match_rates), "match_rate": list(match_rates.values())}),
-        "chart": _stack_tables(charts),
-        "params": {name: value for name, value in params.items() if value is not None},
+        "chart": stack_tables(charts),
     }
     if clusters:
-        entry["clusters"] = _stack_tables(clusters)
+        tables["clusters"] = stack_tables(clusters)
+    store_analysis(adata, key, "enrichment", tables, params)
+
+
+def store_analysis(
+    adata: AnnData, key: str, name: str, tables: Mapping[str, pd.DataFrame], params: Mapping[str, Any]
+) -> None:
+    stored_params = {parameter: value for parameter, value in params.items() if value is not None}
     store_renames(adata, key)  # the tables use the current labels
     # A new dict, because a view shares the old one with its parent.
-    adata.uns[key] = {**adata.uns[key], "enrichment": entry}
+    adata.uns[key] = {**adata.uns[key], name: {**tables, "params": stored_params}}
 
 
-def _stack_tables(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+def stack_tables(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat([table.assign(group=group) for group, table in tables.items()], ignore_index=True)
 
 

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from .._enrichment.chart import DEFAULT_MAX_SIZE, ChartOptions, ScoredTerms, score_terms
-from .._enrichment.gene_sets import Annotation, build_annotation
+from .._enrichment.gene_sets import Annotation, SizeLimits, build_annotation
 from .._enrichment.identifiers import deduplicate_genes
 from .._enrichment.term_clusters import parse_stringency
+from .._formats.download import COLLECTIONS
 from .._formats.gmt import read_gmt
 from .._runtime import logging
 from .._validation import Parameter, ParameterError, format_names
@@ -42,8 +43,9 @@ def enrich(
     genes
         The list to test.
     gene_sets
-        A GMT file, `{term: genes}`, or a table with the columns `term`, `gene` and optionally `category`.
-        Several categories are passed as a list of GMT files, or as `{category: any of these}`.
+        A GMT file, a name of `brd.datasets.gene_sets`, `{term: genes}`, or a table with the columns `term`,
+        `gene` and optionally `category`. Several categories are passed as a list of files and names, or as
+        `{category: any of these}`.
     background
         All the genes that could have been on the list.
     min_count, max_ease
@@ -74,29 +76,31 @@ def enrich(
     """
     options = ChartOptions(min_count, max_ease, min_size, max_size, annotated_only)
     thresholds = parse_stringency(stringency)
-    annotation = load_annotation(gene_sets, background, options)
+    annotation = load_annotation(gene_sets, background, options.size_limits, annotated_only=annotated_only)
     terms, match_rate = score_gene_list(genes, annotation, options, "The list")
     table = terms.build_clusters(thresholds) if clusters else terms.build_chart(max_ease)
     table.attrs["match_rate"] = match_rate
     return table
 
 
-def load_annotation(gene_sets: GeneSets, background: Collection, options: ChartOptions) -> Annotation:
+def load_annotation(
+    gene_sets: GeneSets, background: Collection, limits: SizeLimits, *, annotated_only: bool = False
+) -> Annotation:
     _check_gene_names(background, "background")
     annotation = build_annotation(read_gmt_files(gene_sets), background)
     is_annotated = annotation.is_annotated
     logging.info(f"The gene sets annotate {is_annotated.sum():,} of {len(is_annotated):,} tested genes.")
     for category, terms in annotation.terms.items():
         sizes = np.diff(annotation.members[category].indptr)
-        is_excluded = (sizes > 0) & ~options.mask_term_sizes(sizes)
+        is_excluded = (sizes > 0) & ~limits.mask_term_sizes(sizes)
         # A database is expected to have terms of any size, but each of a few signatures was chosen.
         if is_excluded.any() and (len(terms) < MIN_DATABASE_TERMS or is_excluded[sizes > 0].all()):
             logging.warn(
-                t"Terms of {category!r} are excluded by {Parameter('min_size', options.min_size)} or "
-                t"{Parameter('max_size', options.max_size)}: {format_names(terms[is_excluded], 5)}, with "
+                t"Terms of {category!r} are excluded by {Parameter('min_size', limits.min_size)} or "
+                t"{Parameter('max_size', limits.max_size)}: {format_names(terms[is_excluded], 5)}, with "
                 t"{format_names(sizes[is_excluded].tolist(), 5)} tested genes."
             )
-        if options.annotated_only and len(terms) < MIN_DATABASE_TERMS:
+        if annotated_only and len(terms) < MIN_DATABASE_TERMS:
             logging.warn(
                 t"{category!r} has only {len(terms)} term(s), and DAVID compares a term with the other genes "
                 t"of its category. To compare with all tested genes, pass "
@@ -112,7 +116,7 @@ def score_gene_list(
     _check_gene_names(genes, "genes")
     unique_genes = deduplicate_genes(genes)
     names = np.array(list(unique_genes.values()), object)
-    indices = annotation.background.get_indexer(pd.Index(list(unique_genes), dtype=object))
+    indices = annotation.find_genes(names)
     is_tested = indices >= 0
     if len(unmatched_genes := names[~is_tested]):
         message = (
@@ -122,7 +126,7 @@ def score_gene_list(
         if is_tested.mean() < 0.5:
             raise ParameterError(
                 t"{message}. The background has identifiers such as "
-                t"{format_names(annotation.example_genes)}. "
+                t"{format_names(annotation.names[:5])}. "
                 t"Pass all tested genes as {Parameter('background')}, with the list's identifier type."
             )
         logging.warn(f"{message}. They are excluded.")
@@ -167,4 +171,6 @@ def read_gmt_files(gene_sets: Any, encoding: str = "utf-8") -> Any:
 
 def _is_path(value: object) -> bool:
     # A single gene name has no suffix, and gets the TypeError that asks for a list.
-    return isinstance(value, PathLike) or (isinstance(value, str) and bool(Path(value).suffix))
+    return isinstance(value, PathLike) or (
+        isinstance(value, str) and (value in COLLECTIONS or bool(Path(value).suffix))
+    )

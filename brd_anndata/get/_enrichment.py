@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._enrichment.identifiers import make_gene_keys, normalize_gene_id
-from .._results import Direction, StoredContrast, StoredResult
+from .._results import ColumnRef, Direction, StoredContrast, StoredResult
 from .._runtime import logging
 
 
@@ -42,7 +42,7 @@ def background(
     *,
     min_rank: int | None = None,
     direction: Direction | None = None,
-    gene_symbols: str | None = None,
+    gene_symbols: ColumnRef | None = None,
     key: str = "brd",
 ) -> pd.DataFrame:
     """Return the genes that one contrast tested, in the order of `sc.get.brd_df`, for enrichment tools.
@@ -52,7 +52,7 @@ def background(
     Parameters
     ----------
     group, min_rank, direction
-        Select the list, as in `sc.get.brd_genes`.
+        As in `sc.get.brd_genes`, but the list contains all relevant genes in the direction.
     gene_symbols
         The column of `adata.var` that names the genes, if `var_names` do not.
 
@@ -77,7 +77,7 @@ def get_backgrounds(
     *,
     min_rank: int | None = None,
     direction: Direction | None = None,
-    gene_symbols: str | None = None,
+    gene_symbols: ColumnRef | None = None,
 ) -> dict[str, pd.DataFrame]:
     """Return the `background` of "all" contrasts, of one, or of several."""
     is_all = isinstance(groups, str) and groups == "all"
@@ -93,7 +93,7 @@ def _build_backgrounds(
     identifiers = pd.Index([normalize_gene_id(symbol) for symbol in symbols], dtype=str, name="gene")
     tables = {}
     for contrast in contrasts:
-        listed_codes = gene_codes[contrast.select_short_list(min_rank, direction)]
+        listed_codes = gene_codes[contrast.select_relevant_genes(direction, min_rank)]
         if unnamed_count := np.count_nonzero(listed_codes < 0):
             logging.info(
                 f"{unnamed_count:,} of {len(listed_codes):,} listed features were excluded: no gene name."

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._results import Direction, StoredContrast, StoredResult
+from .._results import ColumnRef, Direction, StoredContrast, StoredResult
 from .._validation import Parameter, ParameterError, format_names
 
 PATTERNS = ("shared", "specific", "partial", "undecided")
@@ -36,7 +36,7 @@ def sharing(
     groups: object = None,
     *,
     direction: Direction | None = None,
-    gene_symbols: str | None = None,
+    gene_symbols: ColumnRef | None = None,
     key: str = "brd",
 ) -> pd.DataFrame:
     """Return, for each gene that is relevant in some contrast, whether the other contrasts share its effect.

@@ -3,6 +3,7 @@
 from ._density import density
 from ._enrichment import enrichment
 from ._expression import expression
+from ._gene_sets import gene_sets
 from ._genes import genes
 from ._heatmap import heatmap
 from ._ranks import ranks
@@ -15,6 +16,7 @@ __all__ = [
     "density",
     "enrichment",
     "expression",
+    "gene_sets",
     "genes",
     "heatmap",
     "ranks",

@@ -2,6 +2,7 @@
 
 from ._compare import compare
 from ._enrich import enrich
+from ._gene_sets import gene_sets
 from ._rank import rank
 
-__all__ = ["compare", "enrich", "rank"]
+__all__ = ["compare", "enrich", "gene_sets", "rank"]

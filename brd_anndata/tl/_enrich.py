@@ -8,7 +8,7 @@ from anndata import AnnData
 
 from .._enrichment.chart import DEFAULT_MAX_SIZE, ChartOptions
 from .._enrichment.term_clusters import parse_stringency
-from .._results import Direction, StoredResult, store_enrichment
+from .._results import ColumnRef, Direction, StoredResult, resolve_column, store_enrichment
 from .._runtime import logging
 from .._standalone.enrich import GeneSets, load_annotation, score_gene_list
 from ..get._enrichment import get_backgrounds
@@ -22,7 +22,7 @@ def enrich(
     min_rank: int | None = None,
     direction: Direction | None = None,
     genes: Mapping[str, Collection] | None = None,
-    gene_symbols: str | None = None,
+    gene_symbols: ColumnRef | None = None,
     min_count: int = 2,
     max_ease: float = 0.1,
     min_size: int = 1,
@@ -33,7 +33,7 @@ def enrich(
     key: str = "brd",
     copy: bool = False,
 ) -> AnnData | None:
-    """Test each contrast's list of genes for enrichment, against the genes that the contrast tested.
+    """Test each contrast's relevant genes for enrichment, against the genes that the contrast tested.
 
     Parameters
     ----------
@@ -42,7 +42,7 @@ def enrich(
     groups
         The contrasts to analyse.
     min_rank, direction
-        Choose each list, as in `sc.get.brd_genes`.
+        Restrict the relevant genes, as in `sc.get.brd_genes`.
     genes
         Custom lists, as `{contrast: genes}`, named as the gene sets name them.
     gene_symbols
@@ -63,7 +63,7 @@ def enrich(
     >>> adata = sc.datasets.pbmc68k_reduced()
     >>> sc.tl.brd_rank(adata, "bulk_labels", groups="CD19+ B", inference="map")
     >>> signatures = {"B cell receptor": ["CD79A", "CD79B", "MS4A1", "BLK", "BANK1"]}
-    >>> sc.tl.brd_enrich(adata, signatures, min_rank=2, annotated_only=False)
+    >>> sc.tl.brd_enrich(adata, signatures, annotated_only=False)
     >>> sc.get.brd_enrichment(adata)["Term"].tolist()
     ['B cell receptor']
     """
@@ -78,9 +78,11 @@ def enrich(
             )
         result = StoredResult(adata, key)
         groups = genes = {result.find_contrast(group).name: names for group, names in genes.items()}
+    gene_symbols = resolve_column(adata, "var", "gene_symbols", gene_symbols)
     selection: dict[str, Any] = {"min_rank": min_rank, "direction": direction, "gene_symbols": gene_symbols}
     background_tables = get_backgrounds(adata, groups, key, **selection)
-    annotation = load_annotation(gene_sets, pd.concat(background_tables.values()).index.unique(), options)
+    background = pd.concat(background_tables.values()).index.unique()
+    annotation = load_annotation(gene_sets, background, options.size_limits, annotated_only=annotated_only)
 
     charts, cluster_tables, match_rates = {}, {}, {}
     for group, table in logging.track_progress(
