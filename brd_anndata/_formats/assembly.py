@@ -12,6 +12,7 @@ from .controls import move_control_first
 from .fields import format_fields
 from .files import make_parse_error
 
+AGGREGATE_NAME = re.compile(r"(grand )?totals?:?|sum|mean|average|median", re.IGNORECASE)
 SPREADSHEET_DATE = re.compile(r"\d\d?-(Mar|Sep|Oct|Dec)|\d{4}-\d\d-\d\d 00:00:00")
 # HTSeq and STAR list these among the genes. Older HTSeq writes no prefix, and R prepends an X.
 UNASSIGNED_READ_COUNTER = re.compile(
@@ -20,7 +21,14 @@ UNASSIGNED_READ_COUNTER = re.compile(
 )
 
 
+def check_last_row(path: Path, name: str, line_number: int | None = None) -> None:
+    if AGGREGATE_NAME.fullmatch(name):
+        raise make_parse_error(path, f"the row {name!r} aggregates the others. Remove it.", line_number)
+
+
 def build_anndata(path: Path, matrix: np.ndarray, obs: pd.DataFrame, var: pd.DataFrame) -> AnnData:
+    if len(var):
+        check_last_row(path, var.index[-1])
     if "" in obs.index:
         raise make_parse_error(path, f"sample number {list(obs.index).index('') + 1} has no name. Add one.")
     if obs.index.has_duplicates:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .delimited import detect_delimiter
-from .fields import detect_decimal_mark, format_fields, is_number_like
+from .fields import detect_decimal_mark, format_fields, is_number_like, is_text
 from .files import convert_read_errors, make_parse_error, open_file
 from .lines import Line
 from .name_matching import FILE_NAME
@@ -81,6 +81,8 @@ def detect_layout(path: Path, encoding: str) -> FileLayout | None:
     indices = [i for i, field in enumerate(row) if i and is_number_like(field)]
     if has_header:
         names = [""] * (len(row) - len(names)) + names  # R omits the field above the row names
+        if not (is_id_column(names[0]) or is_text(row[0])) and any(map(is_id_column, filter(None, names))):
+            return None  # the gene names are not in the first column
         indices = [i for i in indices if not (names[i] and is_gene_annotation(names[i]))]
         # featureCounts names the column after the alignments, and may write numeric attributes before it.
         indices = [i for i in indices if FILE_NAME.fullmatch(names[i])] or indices

@@ -1,6 +1,5 @@
 """A plain expression table, with its samples in columns or in rows."""
 
-import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
@@ -12,7 +11,7 @@ from anndata import AnnData
 from .._runtime import logging
 from .._validation import Parameter
 from .annotations import parse_annotations
-from .assembly import build_anndata
+from .assembly import AGGREGATE_NAME, build_anndata, check_last_row
 from .delimited import DelimitedTable, split_table
 from .fields import ROW_NUMBER_COLUMN, format_fields, is_number_like, is_row_numbering
 from .lines import Line
@@ -25,7 +24,6 @@ from .values import parse_matrix, read_text_columns
 type SampleAxis = Literal["columns", "rows"]
 
 MAX_ASSUMED_SAMPLE_COUNT = 1_000
-AGGREGATE_NAME = re.compile(r"(grand )?totals?:?|sum|mean|average|median", re.IGNORECASE)
 
 
 def read_expression_table(
@@ -46,8 +44,7 @@ def read_expression_table(
     text_columns = read_text_columns(table, [i for i in range(len(header)) if i not in non_text_indices])
     name_index = _skip_row_numbers(header, roles.id_index, text_columns, roles.sample_indices)
     row_names = text_columns[name_index]
-    if AGGREGATE_NAME.fullmatch(row_names[-1]):
-        raise table.make_error(f"the row {row_names[-1]!r} aggregates the others. Remove it.", table.rows[-1])
+    check_last_row(path, row_names[-1], table.rows[-1].number)
     sample_names = [ILLUMINA_SIGNAL.sub("", header[i]) for i in roles.sample_indices if i != name_index]
     column_count = max(len(sample_names), len(roles.gene_indices))
     axis = samples or _infer_sample_axis(

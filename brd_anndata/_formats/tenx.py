@@ -10,8 +10,10 @@ from scipy import sparse
 from scipy.io import mmread
 
 from .._runtime import logging
+from .delimited import detect_delimiter
 from .fields import format_fields
 from .files import convert_read_errors, make_parse_error
+from .lines import read_lines
 
 MATRIX_NAME = "matrix.mtx"
 GENE_TYPE = "Gene Expression"
@@ -36,10 +38,10 @@ def read_10x_matrix(path: Path) -> AnnData:
         )
         raise make_parse_error(path, message)
     with convert_read_errors(path, "10x matrix"):
-        barcodes, features = (
-            _read_names(matrix_path, "barcodes"),
-            _read_names(matrix_path, "features", "genes"),
-        )
+        barcodes = pd.read_csv(_find_file(matrix_path, "barcodes"), sep="\t", header=None, dtype=str)
+        lines = read_lines(_find_file(matrix_path, "features", "genes"))
+        delimiter = detect_delimiter(lines, "\t;,", min_fraction=0.5)
+        features = pd.DataFrame([line.split(delimiter) for line in lines])
         var = features.rename(columns={0: "gene_ids", 2: "feature_types"}).filter(
             ["gene_ids", "feature_types"]
         )
@@ -48,14 +50,14 @@ def read_10x_matrix(path: Path) -> AnnData:
         return _select_features(path, AnnData(matrix, pd.DataFrame(index=barcodes[0].array), var))
 
 
-def _read_names(matrix_path: Path, *stems: str) -> pd.DataFrame:
+def _find_file(matrix_path: Path, *stems: str) -> Path:
     prefix = matrix_path.name.rpartition(MATRIX_NAME)[0]
     paths = [matrix_path.with_name(f"{prefix}{stem}.tsv{suffix}") for stem in stems for suffix in ("", ".gz")]
     if not (path := next(filter(Path.is_file, paths), None)):
         raise make_parse_error(
             matrix_path, f"its directory needs one of {format_fields(p.name for p in paths)}."
         )
-    return pd.read_csv(path, sep="\t", header=None, dtype=str, na_filter=False)
+    return path
 
 
 def read_10x_h5(path: Path) -> AnnData:
@@ -67,9 +69,9 @@ def read_10x_h5(path: Path) -> AnnData:
 
 def _select_features(path: Path, adata: AnnData) -> AnnData:
     """Types of features differ in depth, so only one is kept: genes, or else the first."""
-    if (types := adata.var.get("feature_types")) is None:
+    types = list(dict.fromkeys(adata.var.get("feature_types", [GENE_TYPE])))
+    if types == [GENE_TYPE]:
         return adata
-    if not (is_kept := types == GENE_TYPE).any():
-        is_kept = types == types.iloc[0]
-        logging.warn(f"{path} has no {GENE_TYPE!r} features, so those of type {types.iloc[0]!r} are read.")
-    return adata if is_kept.all() else adata[:, is_kept].copy()
+    kept_type = GENE_TYPE if GENE_TYPE in types else types[0]
+    logging.warn(f"{path} has features of type {format_fields(types)}. Those of type {kept_type!r} are read.")
+    return adata[:, adata.var["feature_types"] == kept_type].copy()

@@ -143,6 +143,20 @@ def test_renamed_file_of_one_sample_is_no_table(tmp_path, layout):
         read(write_count_files(tmp_path, layout)[0].rename(tmp_path / "liver.tsv"))
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("A\t1\nB\t2\nTotal\t3\n", "'Total' aggregates"),
+        ("TPM\tNumReads\tName\n1.5\t7\tA\n", "fewer than 2 files"),
+    ],
+)
+def test_edited_files_raise(tmp_path, save_file, text, message):
+    for name in "a.txt", "b.txt":
+        save_file(text, name)
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path)
+
+
 def test_sheet_selects_files(tmp_path):
     write_count_files(tmp_path, "salmon")
     with pytest.warns(UserWarning, match="selects 2 of 3 samples.*no row for 'S11'"):

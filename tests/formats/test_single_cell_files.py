@@ -60,7 +60,8 @@ def test_10x_files_are_compressed_independently_and_antibodies_are_dropped(tmp_p
     (tmp_path / "features.tsv").write_text(
         "1\tA\tGene Expression\n2\tB\tAntibody Capture\n3\tA\tGene Expression\n"
     )
-    adata = read(tmp_path)
+    with pytest.warns(UserWarning, match="'Antibody Capture'. Those of type 'Gene Expression' are read"):
+        adata = read(tmp_path)
     assert adata.var["gene_ids"].to_dict() == {"A": "1", "A-1": "3"}
     np.testing.assert_array_equal(adata.X.toarray(), COUNTS[["TP53", "MYC"]])
 
@@ -92,8 +93,9 @@ def write_10x_h5(tmp_path, feature_types):
 
 def test_10x_h5(tmp_path):
     assert_equals_counts(read(write_10x_h5(tmp_path, ["Gene Expression"] * 3)))
-    assert list(read(write_10x_h5(tmp_path, ["Peaks", "Gene Expression", "Peaks"])).var_names) == ["NA"]
-    with pytest.warns(UserWarning, match="those of type 'Peaks' are read"):
+    with pytest.warns(UserWarning, match="'Gene Expression' are read"):
+        assert list(read(write_10x_h5(tmp_path, ["Peaks", "Gene Expression", "Peaks"])).var_names) == ["NA"]
+    with pytest.warns(UserWarning, match="Those of type 'Peaks' are read"):
         assert_equals_counts(read(write_10x_h5(tmp_path, ["Peaks"] * 3)))
 
 
