@@ -113,11 +113,11 @@ def test_gdc_download_with_its_sample_sheet(tmp_path):
 @pytest.mark.parametrize("layout", ["salmon", "RSEM"])
 def test_effective_lengths_are_gene_offsets(tmp_path, layout):
     path = write_count_files(tmp_path, layout)[1]
-    header, *rows = path.read_text().replace("750.5", "6004").splitlines(keepends=True)
+    header, *rows = path.read_text().replace("750.5", "6004", 1).replace("750.5", "3002").splitlines(True)
     path.write_text("".join([header, *rows[::-1]]))
     adata = read(tmp_path)
-    # S11's lengths are 8 times the others'. A length without reads is replaced by the geometric mean.
-    expected = [[1 / 2, 1, 1], [4, 8**0.5, 1], [1 / 2, 8**-0.5, 1]]
+    # S11's lengths are 8, 4 and 4 times the others'. Without reads, the geometric mean replaces a length.
+    expected = [[1 / 2, 1, 1], [4, 2, 1], [1 / 2, 1 / 2, 1]]
     np.testing.assert_allclose(adata[COUNTS.index].layers[adata.uns["brd_gene_offsets"]], expected)
 
 
