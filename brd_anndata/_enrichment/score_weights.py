@@ -9,6 +9,7 @@ from .._design.projection import RANK_TOLERANCE, compute_whitening
 from .score_kernel import CONTROL_COUNT
 
 _ROUNDING_ERROR = 1e-13  # relative to a mean square
+_VARIANCE_OFFSET = 0.25  # relative to the median variance; limits the weight of a nearly constant gene
 
 
 class ScoreWeights(NamedTuple):
@@ -47,7 +48,7 @@ def compute_score_weights(
         # The total variance does not depend on the labels. With the residual variance, three samples
         # against three gave a false pathway three times as often, and one extreme gene moved every set.
         variances = (mean_squares - means**2)[is_included]
-        weights[is_included] = 1 / np.sqrt(variances / np.median(variances) + 0.5)
+        weights[is_included] = 1 / np.sqrt(variances / np.median(variances) + _VARIANCE_OFFSET)
         controls = _build_control_basis(means[is_included], weights[is_included])
         basis[is_included, : controls.shape[1]] = controls
     totals, loadings = members @ shares, members @ (basis * shares[:, None])
@@ -68,7 +69,7 @@ def _build_control_basis(means: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
     Depth and composition shift log values by such a trend, which would otherwise move every abundant set.
     """
-    abundances = np.sqrt(means - means.min())
-    trends = np.polynomial.legendre.legvander(2 * abundances / (abundances.max() or 1) - 1, CONTROL_COUNT - 2)
+    abundances = 2 * (means - means.min()) / (np.ptp(means) or 1) - 1
+    trends = np.polynomial.legendre.legvander(abundances, CONTROL_COUNT - 2)
     columns = np.column_stack([np.ones(len(means)), trends * weights[:, None]])
     return columns @ compute_whitening(columns.T @ columns).T

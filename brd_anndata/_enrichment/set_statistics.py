@@ -1,15 +1,19 @@
 """One contrast's table of gene sets, from the fit of their scores."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from .._estimates import EffectEstimates
+from .._estimation.base import LinearFit, SubsetEstimator
+from .._estimation.moderation import MIN_ROBUST_DF
 from .._mixture import adjust_benjamini_hochberg
 from .._mixture.significance import compute_pvalues
 from .._runtime.thread_pool import OrderedThreadPool
+from .gene_sets import SizeLimits
 
 SET_COLUMNS = {
     "category": str,
@@ -22,23 +26,69 @@ SET_COLUMNS = {
     "genes": str,
 }
 GENE_SEPARATOR = ", "
+_MAX_PRIOR_DF = 5
+_MIN_MODERATED_SETS = 20  # fewer hardly determine a trend in size
+
+
+class SetCollection(NamedTuple):
+    terms: pd.DataFrame  # `category` and `term`
+    members: sparse.csr_array  # sets x genes
+    limits: SizeLimits
 
 
 def tabulate_sets(
-    scores: EffectEstimates, members: sparse.csr_array, genes: pd.DataFrame, thread_pool: OrderedThreadPool
+    estimator: SubsetEstimator,
+    index: int,
+    sets: SetCollection,
+    genes: pd.DataFrame,
+    thread_pool: OrderedThreadPool,
 ) -> pd.DataFrame:
-    """A row for each set of one category. `genes` has the `estimate` and `t` of the columns of `members`."""
-    pvalues = np.where(scores.se > 0, compute_pvalues(scores, thread_pool), np.nan)
-    estimates, t = genes["estimate"].to_numpy(), genes["t"].to_numpy()
-    columns = {
-        "n_genes": np.diff(members.indptr),
-        "estimate": members @ np.nan_to_num(estimates) / np.maximum(members @ (1.0 - np.isnan(estimates)), 1),
-        "t": scores.t,
-        "pval": pvalues,
-        "pval_adj": adjust_benjamini_hochberg(pvalues),
-        "genes": _list_driving_genes(members, np.sign(scores.t), np.nan_to_num(t), genes.index.to_numpy()),
-    }
-    return pd.DataFrame(columns)
+    """The `SET_COLUMNS` by descending |t|. `genes` has the `estimate` and `t` of the columns of `members`."""
+    fit, sizes = estimator.fit_contrast(index), np.diff(sets.members.indptr)
+    is_tested = sets.limits.mask_term_sizes(sizes) & (fit.variance > 0) & np.isfinite(fit.estimate)
+    rows = np.flatnonzero(is_tested)
+    # The variance of a score follows the set's size, as that of a gene follows its mean.
+    fit = _select_columns(fit, rows)._replace(mean=np.log(sizes[rows]))
+    table, members = sets.terms.iloc[rows].reset_index(drop=True), sets.members[rows]
+    t, pvalues, adjusted_pvalues = np.empty((3, len(rows)))
+    for indices in table.groupby("category").indices.values():
+        estimates = _moderate_scores(estimator, index, _select_columns(fit, indices))
+        t[indices], pvalues[indices] = estimates.t, compute_pvalues(estimates, thread_pool)
+        adjusted_pvalues[indices] = adjust_benjamini_hochberg(pvalues[indices])
+    estimate_counts = members @ genes["estimate"].notna().to_numpy(float)
+    table = table.assign(
+        n_genes=sizes[rows],
+        estimate=members @ genes["estimate"].fillna(0).to_numpy() / np.maximum(estimate_counts, 1),
+        t=t,
+        pval=pvalues,
+        pval_adj=adjusted_pvalues,
+        genes=_list_driving_genes(
+            members, np.sign(t), genes["t"].fillna(0).to_numpy(), genes.index.to_numpy()
+        ),
+    )
+    # Rounding makes sets with the same genes tie, whatever their order.
+    return table.iloc[np.lexsort((table["term"].to_numpy(str), -np.abs(t).astype(np.float32)))]
+
+
+def _select_columns(fit: LinearFit, indices: np.ndarray) -> LinearFit:
+    return LinearFit._make(array[..., indices] for array in fit)
+
+
+def _moderate_scores(estimator: SubsetEstimator, index: int, fit: LinearFit) -> EffectEstimates:
+    """Moderate as for genes, but with at most `_MAX_PRIOR_DF`.
+
+    The sets' variances rise and fall together, so their agreement overstates the prior's degrees of freedom.
+    Without the limit, a fifth of the random splits of two samples against two had a significant pathway.
+    """
+    raw, moderated = (estimator.compute_estimates(index, fit, moderate=flag) for flag in (False, True))
+    prior_df = moderated.df - raw.df
+    limited_df = np.minimum(prior_df, _MAX_PRIOR_DF if len(prior_df) >= _MIN_MODERATED_SETS else 0)
+    with np.errstate(invalid="ignore"):
+        fractions = np.nan_to_num(limited_df / (raw.df + limited_df) * moderated.df / prior_df, nan=1)
+    se = np.sqrt(raw.se**2 + fractions * (moderated.se**2 - raw.se**2))
+    # Among many rows, the moderated se also allows for unequal variances.
+    se = np.where(raw.df > MIN_ROBUST_DF, np.maximum(se, moderated.se), se)
+    return moderated._replace(se=se, df=raw.df + limited_df)
 
 
 def _list_driving_genes(

@@ -12,8 +12,8 @@ from .._design.estimability import select_estimable_subsets
 from .._enrichment.gene_sets import Annotation, SizeLimits
 from .._enrichment.set_factors import adjust_sets_for_factors
 from .._enrichment.set_scores import score_gene_sets
-from .._enrichment.set_statistics import SET_COLUMNS, tabulate_sets
-from .._estimation.base import LinearFit, SubsetEstimator
+from .._enrichment.set_statistics import SetCollection, tabulate_sets
+from .._estimation.base import SubsetEstimator
 from .._estimation.gaussian import build_gaussian_estimators
 from .._matrix.extraction import extract_dense
 from .._preprocessing.prepared import PreparedData
@@ -66,20 +66,10 @@ def run_gene_set_tests(
         estimator, index = tasks[name]
         shares = scored.shares[estimator.subset.contrasts[index].within][columns]
         genes = _average_probes(result.find_contrast(name), gene_codes[columns], shares)
-        tested_members, fit = members[:, genes.index], estimator.fit_contrast(index)
-        genes.index = annotation.names[genes.index]
-        sizes, tables = np.diff(tested_members.indptr), [pd.DataFrame(columns=list(SET_COLUMNS))]
-        for category in annotation.terms:
-            if len(rows := np.flatnonzero(limits.mask_term_sizes(sizes) & (terms["category"] == category))):
-                # The variance of a score follows the set's size, as that of a gene follows its mean.
-                category_fit = LinearFit._make(array[..., rows] for array in fit)._replace(
-                    mean=np.log(sizes[rows])
-                )
-                scores = estimator.compute_estimates(index, category_fit, moderate=True)
-                table = tabulate_sets(scores, tested_members[rows], genes, thread_pool)
-                tables.append(table.assign(category=category, term=terms["term"].to_numpy()[rows]))
-        table = pd.concat(tables[1:] or tables).dropna(subset="pval")
-        return table.iloc[np.lexsort((table["term"].to_numpy(str), -table["t"].abs()))]
+        sets = SetCollection(terms, members[:, genes.index], limits)
+        return tabulate_sets(
+            estimator, index, sets, genes.set_axis(annotation.names[genes.index]), thread_pool
+        )
 
     names = [name for name in result.names if name in tasks]
     tables = logging.track_progress(thread_pool.map(tabulate_contrast, names), len(names), "Gene sets")
