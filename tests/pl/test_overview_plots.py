@@ -94,14 +94,6 @@ def test_expression_shows_each_sample_and_joins_pairs(make_study, group, first_r
     np.testing.assert_allclose(sorted(segments.tolist()), sorted(np.c_[references, groups].tolist()))
 
 
-def test_expression_of_a_slope_has_a_level_for_each_quartile(make_study):
-    adata = make_study()
-    sc.tl.brd_rank(adata, "dose", continuous=True, inference="map")
-    lines = sc.pl.brd_expression(adata, genes="g0", show=False).lines
-    expected = np.sort(adata.X[np.argsort(adata.obs["dose"]), 0].reshape(4, 6))
-    np.testing.assert_allclose(np.sort([line.get_ydata() for line in lines]), expected)
-
-
 def test_expression_of_cells_has_violins_with_their_means():
     adata = sc.tl.brd_rank(simulate_counts(), "label", inference="map", copy=True)
     ax = sc.pl.brd_expression(adata, "b", n_genes=3, show=False)

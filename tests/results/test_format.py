@@ -22,18 +22,27 @@ def read_fixture(name):
 
 @pytest.mark.filterwarnings("ignore:The list of")
 @pytest.mark.parametrize(
-    ("name", "key"), [*(("format_1_designs", key) for key in ("pair", "rest", "slope")), ("format_2", "brd")]
+    ("name", "key"),
+    [
+        *(("format_1_designs", key) for key in ("pair", "rest", "slope")),
+        ("format_2", "brd"),
+        ("format_3", "brd"),
+    ],
 )
 def test_each_format_loads_completely(name, key):
     adata = read_fixture(name)
     expected = adata.uns["expected"][key]
     table = sc.get.brd_df(adata, expected["df"]["group"].unique(), key=key)
-    pd.testing.assert_frame_equal(table[expected["df"].columns], expected["df"], check_exact=True)
-    assert table.drop(columns=expected["df"].columns).isna().all(axis=None)
-    pd.testing.assert_frame_equal(sc.get.brd_diagnostics(adata, key=key), expected["diagnostics"])
+    tables = {"df": table, "diagnostics": sc.get.brd_diagnostics(adata, key=key)}
+    for getter, actual in tables.items():
+        columns = expected[getter].columns
+        pd.testing.assert_frame_equal(actual[columns], expected[getter], check_exact=True)
+        assert actual.drop(columns=[*columns, "listed"], errors="ignore").isna().all(axis=None)
     for group, direction, min_rank, genes in expected["lists"].to_numpy():
         options = {"direction": direction or None, "min_rank": min_rank or None}
         assert sc.get.brd_genes(adata, group, key=key, **options) == genes.split()
+        if not direction and not min_rank:
+            assert table["names"][table["listed"] & (table["group"] == group)].tolist() == genes.split()
     assert name.startswith(f"format_{adata.uns[key]['format_version']}")
 
 
@@ -44,14 +53,20 @@ def test_format_1_keeps_its_enrichment_and_plots():
     assert sc.get.brd_enrichment(adata)["Count"].tolist() == [5] * 4
     assert len(sc.get.brd_enrichment(adata, clusters=True)) == 4
     assert sc.pl.brd_volcano(adata, "b", show=False).get_title() == "b vs rest"
-    for name in set(brd.pl.__all__) - {"samples", "expression"}:
+    for name in ("ranks", "density", "genes", "heatmap", "trace", "enrichment"):
         assert getattr(brd.pl, name)(adata, "b", show=False)
     plt.close("all")
 
 
+def test_format_3_keeps_its_gene_sets():
+    adata = read_fixture("format_3")
+    expected = adata.uns["expected"]["brd"]["gene_sets"]
+    pd.testing.assert_frame_equal(sc.get.brd_gene_sets(adata)[expected.columns], expected)
+
+
 def get_layout(entry):
-    tables = {name: set(value) for name, value in entry.items() if isinstance(value, pd.DataFrame)}
-    return set(entry) - {"enrichment"}, set(entry["table"]), tables
+    tables = {name: set(entry[name]) for name in ("contrasts", "clusters", "samples", "fingerprints")}
+    return set(entry) - {"enrichment", "gene_sets"}, set(entry["table"]), tables
 
 
 def test_a_new_layout_needs_a_new_version():

@@ -6,8 +6,10 @@ import pytest
 import scanpy as sc
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from simulated import simulate_counts, simulate_microarray
 
+import brd_anndata as brd
 from brd_anndata._results import argsort_descending, argsort_genes
 from brd_anndata._results.ordering import argsort_magnitudes
 
@@ -34,26 +36,33 @@ def test_argsort_magnitudes_equals_a_stable_sort(values):
     np.testing.assert_array_equal(argsort_magnitudes(values), np.argsort(-values, stable=True))
 
 
+@pytest.mark.parametrize("rule", ["effect", "rank_mode"])
 @given(st.lists(GENES | st.just((1, np.nan, np.nan)), min_size=1, max_size=60))
-def test_genes_are_ordered_by_rank_and_weighted_effect_with_inestimable_ones_last(genes):
+def test_genes_are_ordered_by_weighted_effect_with_inestimable_ones_last(rule, genes):
     table = pd.DataFrame(genes, columns=["rank_mode", "effect", "pval_adj"]).astype({"effect": float})
     table["weighted"] = table["effect"].abs() * (1 - table["pval_adj"])
     table["tie_breaker"] = table["effect"].abs() * (table["weighted"] == 0)
-    expected = table.sort_values(["rank_mode", "weighted", "tie_breaker"], ascending=False, kind="stable")
-    assert list(argsort_genes({name: table[name].to_numpy() for name in table}, "default")) == list(
-        expected.index
-    )
+    keys = ["rank_mode"] * (rule == "rank_mode") + ["weighted", "tie_breaker"]
+    expected = table.sort_values(keys, ascending=False, kind="stable").index
+    assert list(argsort_genes({name: table[name].to_numpy() for name in table}, rule)) == list(expected)
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
-def test_table_lists_and_scanpy_share_one_order(preset):
+@pytest.mark.parametrize(
+    ("options", "sort_keys"),
+    [
+        ({}, ["weighted"]),
+        ({"model": "z"}, ["rank_mode", "weighted"]),
+        ({"preset": "paper"}, ["rank_mean", "size"]),
+    ],
+)
+def test_table_lists_and_scanpy_share_one_order(options, sort_keys):
     adata = simulate_counts()
-    sc.tl.brd_rank(adata, "label", preset=preset, inference="map")
+    sc.tl.brd_rank(adata, "label", inference="map", **options)
     table = sc.get.brd_df(adata, "b")
     keys = table.assign(size=table["effect"].abs(), weighted=table["effect"].abs() * (1 - table["pval_adj"]))
-    by = ["rank_mean", "size"] if preset == "paper" else ["rank_mode", "weighted"]
-    assert keys.sort_values(by, ascending=False, kind="stable").index.is_monotonic_increasing
-    assert sc.get.brd_genes(adata, "b", min_rank=2) == list(table.query("relevant and effect > 0")["names"])
+    assert keys.sort_values(sort_keys, ascending=False, kind="stable").index.is_monotonic_increasing
+    assert sc.get.brd_genes(adata, "b", min_rank=1) == list(table.query("relevant and effect > 0")["names"])
+    assert sc.get.brd_genes(adata, "b") == list(table.query("listed")["names"])
     scanpy_table = sc.get.rank_genes_groups_df(adata, "b", key="brd")
     up, down = (list(table.query(query)["names"]) for query in ("effect > 0", "effect < 0"))
     assert list(scanpy_table["names"][: len(up)]) == up
@@ -73,17 +82,62 @@ def test_inestimable_genes_are_last_and_have_score_0():
         assert scores["g20"] == 0
 
 
-def test_a_small_top_rank_is_filled_to_ten():
-    adata = simulate_three_ranks()
-    sc.tl.brd_rank(adata, "label", transform="none", inference="map")
-    relevant = list(sc.get.brd_df(adata).query("relevant")["names"])
-    assert set(sc.get.brd_genes(adata, min_rank=3)) == {"g0", "g1"}
-    assert sc.get.brd_genes(adata) == relevant[:10]
-    assert list(sc.get.brd_background(adata).query("listed").index) == relevant[:10]
+@pytest.mark.parametrize(
+    ("large_count", "small_count", "length"), [(3, 4, 7), (3, 30, 10), (20, 30, 20), (70, 30, 50)]
+)
+def test_the_short_list_has_as_many_significant_genes_as_are_relevant_but_10_to_50(
+    large_count, small_count, length
+):
+    """That is the number of genes that are up. Twelve more genes are down."""
+    estimate = stats.norm.ppf(np.linspace(0.05, 0.95, 2000))
+    up_count = large_count + small_count
+    estimate[: up_count + 12] = np.r_[
+        np.linspace(300, 200, large_count), np.linspace(9, 8, small_count), [-400] * 12
+    ]
+    adata = brd.fit_effects(estimate, 1.0, inference="map").to_anndata()
+    names = list(adata.var_names)
+    up, down = names[:up_count], names[up_count : up_count + 12]
+    assert sc.get.brd_genes(adata, direction="up") == up[:length]
+    assert sc.get.brd_genes(adata, direction="down") == down
+    assert sc.get.brd_genes(adata) == [*down, *up[:large_count]][:50]
+    assert sc.get.brd_genes(adata, direction="up", min_rank=1) == up[:large_count]
     for n_genes in (1, 15, 500):
-        assert sc.get.brd_genes(adata, n_genes=n_genes) == relevant[:n_genes]
+        assert sc.get.brd_genes(adata, direction="up", n_genes=n_genes) == up[:n_genes]
     with pytest.raises(ValueError, match="n_genes=0"):
         sc.get.brd_genes(adata, n_genes=0)
+
+
+def test_the_reversed_contrast_swaps_the_lists_and_min_rank_filters_the_relevant_genes():
+    adata = simulate_three_ranks()
+    adata.X[10:, 30] -= 20
+    sc.tl.brd_rank(adata, "label", transform="none", inference="map")
+    assert sc.get.brd_genes(adata, "a", direction="up", min_rank=1) == ["g30"]
+    assert sc.get.brd_genes(adata, "a", direction="up")[0] == "g30"
+    assert sc.get.brd_genes(adata, "a", direction="down") == sc.get.brd_genes(adata, "b", direction="up")
+    table = sc.get.brd_df(adata)
+    for rank in range(1, 5):
+        assert sc.get.brd_genes(adata, min_rank=rank) == list(
+            table.query("relevant and rank_mode >= @rank")["names"]
+        )
+
+
+def test_the_z_model_fills_a_small_top_rank_to_ten():
+    z = np.r_[500, 400, np.linspace(12, 8, 28), stats.norm.ppf(np.linspace(0.01, 0.99, 1000))]
+    adata = brd.fit_z(z, inference="map").to_anndata()
+    names = list(adata.var_names)
+    assert sc.get.brd_genes(adata, min_rank=3) == names[:2]
+    assert sc.get.brd_genes(adata) == names[:10]
+    assert sc.get.brd_genes(adata, n_genes=500) == names[:30]
+
+
+@pytest.mark.parametrize("fit", [brd.fit_z, lambda z: brd.fit_effects(z, 1.0), lambda z: brd.fit_effects(z, 1.0, min_effect=2)])
+def test_the_rnk_file_of_a_null_study_has_no_ties(fit, tmp_path):
+    """There, `pval_adj` is the same for most genes, and often 1."""
+    z = np.random.default_rng(0).normal(0, 0.9, 3000)
+    brd.io.write_rnk(fit(z).to_anndata(), tmp_path / "a.rnk")
+    genes, scores = np.loadtxt(tmp_path / "a.rnk").T
+    assert genes.tolist() == np.argsort(-z).tolist()
+    assert (np.diff(scores) < 0).all()
 
 
 def test_the_paper_preset_lists_only_the_top_rank():
@@ -100,25 +154,29 @@ def test_several_contrasts_give_a_dict_for_dotplot():
     sc.tl.brd_rank(adata, "label", inference="map")
     lists = sc.get.brd_genes(adata, n_genes=3)
     assert lists == {group: sc.get.brd_genes(adata, group)[:3] for group in "abc"}
-    assert (len(lists["a"]), len(lists["b"])) == (0, 3)
+    assert len(lists["b"]) == 3
     assert sc.get.brd_genes(adata, ["b"], n_genes=3, gene_symbols="symbol") == {
         "b": [*map(str.upper, lists["b"])]
     }
     axes = sc.pl.dotplot(adata, lists, "label", show=False)
-    assert [label.get_text() for label in axes["mainplot_ax"].get_xticklabels()] == [*lists["b"], *lists["c"]]
+    assert [label.get_text() for label in axes["mainplot_ax"].get_xticklabels()] == [
+        *lists["a"],
+        *lists["b"],
+        *lists["c"],
+    ]
 
 
 def test_an_empty_list_is_explained_when_the_relevant_genes_have_the_other_sign():
-    adata = sc.tl.brd_rank(simulate_three_ranks(), "label", transform="none", inference="map", copy=True)
-    with pytest.warns(UserWarning, match=r"'a' is empty. 3\d genes .* are down, and none is up"):
-        assert sc.get.brd_genes(adata, "a", direction="up") == []
+    adata = brd.fit_effects(np.r_[[-9] * 30, np.linspace(-1, 1, 500)], 1.0, inference="map").to_anndata()
+    with pytest.warns(UserWarning, match=r"is empty. 30 genes .* are down, and none is up"):
+        assert sc.get.brd_genes(adata, direction="up") == []
 
 
 def test_an_empty_list_is_explained_when_there_is_one_rank():
     adata = simulate_microarray()
     adata.X[10:, :10] -= 4
     adata.X[10:] += np.random.default_rng(0).normal(size=adata.n_vars)
-    sc.tl.brd_rank(adata, "label", transform="none", inference="map")
+    sc.tl.brd_rank(adata, "label", transform="none", inference="map", model="z")
     with pytest.warns(UserWarning, match="genes have pval_adj <= 0.05, but all have rank 1"):
         assert sc.get.brd_genes(adata) == []
 

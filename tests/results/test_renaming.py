@@ -97,6 +97,26 @@ def test_levels_and_references_follow_too(within, level):
     assert sc.pl.brd_expression(adata, f"{level}: B", show=False).get_title() == f"{level}: B vs A"
 
 
+@pytest.mark.parametrize(
+    ("options", "terms"),
+    [
+        (
+            {"design": "~ cluster", "contrasts": {"drug": "cluster[T.1]", "any: x": "cluster"}},
+            ["drug", "any: x"],
+        ),
+        ({"groupby": "dose", "continuous": True}, ["dose"]),
+    ],
+)
+def test_a_renamed_level_keeps_the_names_of_other_kinds_of_contrast(options, terms):
+    adata = simulate_clusters()
+    adata.obs["dose"] = np.arange(80) % 7
+    sc.tl.brd_rank(adata, within="site", inference="map", **options)
+    adata.obs["site"] = adata.obs["site"].cat.rename_categories({"x": "skin"})
+    assert list(sc.get.brd_diagnostics(adata).index) == [
+        f"{site}: {term}" for site in ("skin", "y") for term in terms
+    ]
+
+
 def test_a_pooled_reference_follows():
     adata = simulate_clusters()
     sc.tl.brd_rank(adata, "cluster", groups="2", reference=["0", "1"], inference="map")
@@ -113,3 +133,10 @@ def test_enrichment_follows(fitted, is_enriched_first):
     if not is_enriched_first:
         sc.tl.brd_enrich(adata, GENE_SETS)
     assert sc.get.brd_enrichment(adata, "2")["Term"].tolist() == ["set1"]
+
+
+def test_gene_sets_follow(fitted):
+    adata = fitted.copy()
+    sc.tl.brd_gene_sets(adata, GENE_SETS, min_size=5)
+    adata.obs["cluster"] = adata.obs["cluster"].cat.rename_categories(list("1234"))
+    assert sc.get.brd_gene_sets(adata, "2")["term"].iloc[0] == "set1"

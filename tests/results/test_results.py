@@ -10,7 +10,6 @@ from scipy import stats
 from simulated import (
     SPIKED_GENES,
     assert_tables_close,
-    assert_top_genes,
     get_gene_table,
     run_rank,
     simulate_counts,
@@ -28,9 +27,8 @@ def test_the_table_has_its_columns():
     table = sc.get.brd_df(adata)
     assert " ".join(table.columns) == (
         "group names rank_mean rank_mode v effect effect_sd lfsr svalue relevant estimate se pval pval_adj "
-        "df mean_group mean_reference pct_group pct_reference"
+        "df mean_group mean_reference pct_group pct_reference listed"
     )
-    assert table["relevant"].equals((table["rank_mode"] > 1) & (table["svalue"] <= 0.05))
     assert list(sc.get.brd_df(adata, ["c", "a"])["group"].unique()) == ["c", "a"]
 
 
@@ -46,7 +44,7 @@ def test_var_shows_the_contrast_of_max_effect():
         assert adata.var[f"x_{name}"].tolist() == expected[name][adata.var_names].tolist()
 
 
-def test_the_short_list_is_the_highest_rank_in_the_requested_direction():
+def test_the_short_list_against_the_rest_has_the_genes_that_are_up():
     adata = simulate_microarray((30, 30, 30), 2000)
     adata.X[30:60, 10:15] -= 40
     adata.X[30:60, :10] -= 3
@@ -54,7 +52,6 @@ def test_the_short_list_is_the_highest_rank_in_the_requested_direction():
     down = {f"g{i}" for i in range(10, 15)}
     assert set(sc.get.brd_genes(adata, "b")) == set(SPIKED_GENES)
     assert set(sc.get.brd_genes(adata, "b", direction="both")[:5]) == down
-    assert_top_genes(sc.get.brd_genes(adata, "b", direction="both", min_rank=2), [*down, *SPIKED_GENES])
     with pytest.raises(ValueError, match="There are 3 contrasts"):
         sc.get.brd_background(adata)
     with pytest.raises(ValueError, match="Choose from 'a', 'b', 'c'"):
@@ -146,8 +143,7 @@ def test_scanpy_reads_and_plots_them(pbmc, tmp_path, name):
     table = sc.get.rank_genes_groups_df(adata, "CD4+/CD25 T Reg", key="brd")
     expected = get_gene_table(adata, "CD4+/CD25 T Reg").loc[table["names"]]
     assert table["scores"].is_monotonic_decreasing
-    weighted = expected["effect"] * (1 - expected["pval_adj"])
-    scores = np.sign(expected["effect"]) * (expected["rank_mode"] - 1) + weighted / (1 + weighted.abs())
+    scores = expected["effect"] * (1 - expected["pval_adj"])
     np.testing.assert_allclose(table["scores"], scores.fillna(0), atol=1e-6)
     np.testing.assert_array_equal(table["pvals_adj"], expected["pval_adj"])
     for plot in ("", "_dotplot", "_heatmap", "_matrixplot", "_violin")[: None if name != "a.zarr" else 1]:
@@ -164,7 +160,7 @@ def test_scanpy_sees_both_directions_of_two_groups():
     np.testing.assert_array_equal(first["logfoldchanges"][::-1], -second["logfoldchanges"])
 
 
-def test_an_empty_list_is_explained_when_all_genes_differ_alike():
+def test_a_shift_of_all_genes_warns():
     adata = simulate_microarray()
     adata.X[10:, 10:] += 3
     with pytest.warns(UserWarning, match="Most genes differ in 'b', but none"):
