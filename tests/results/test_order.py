@@ -130,7 +130,9 @@ def test_the_z_model_fills_a_small_top_rank_to_ten():
     assert sc.get.brd_genes(adata, n_genes=500) == names[:30]
 
 
-@pytest.mark.parametrize("fit", [brd.fit_z, lambda z: brd.fit_effects(z, 1.0), lambda z: brd.fit_effects(z, 1.0, min_effect=2)])
+@pytest.mark.parametrize(
+    "fit", [brd.fit_z, lambda z: brd.fit_effects(z, 1.0), lambda z: brd.fit_effects(z, 1.0, min_effect=2)]
+)
 def test_the_rnk_file_of_a_null_study_has_no_ties(fit, tmp_path):
     """There, `pval_adj` is the same for most genes, and often 1."""
     z = np.random.default_rng(0).normal(0, 0.9, 3000)

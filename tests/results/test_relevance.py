@@ -136,10 +136,10 @@ def test_min_effect_gives_the_p_values_of_treat(rscript, tmp_path):
     """
     output = rscript(code, tmp_path / "values.txt", required_packages=["limma"])
     expected, *estimates = np.loadtxt(output.splitlines()).T
-    np.testing.assert_allclose(brd.fit_effects(*estimates, min_effect=0.5, inference="map").table["pval"], expected)
-    # The variances' trend is fitted by another smoother than limma's.
-    np.testing.assert_allclose(np.log(table["pval"]), np.log(expected), rtol=0.02, atol=1e-3)
-    print("MAXDIFF", np.abs(np.log(table["pval"]/expected)).max())
+    np.testing.assert_allclose(
+        brd.fit_effects(*estimates, min_effect=0.5, inference="map").table["pval"], expected
+    )
+    np.testing.assert_allclose(table["pval"], expected, rtol=1e-3)
 
 
 @pytest.mark.parametrize(
