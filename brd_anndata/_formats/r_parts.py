@@ -1,6 +1,7 @@
 """Build an AnnData from the parts that `unpack_object` in r_bridge/brd/R/unpack.R returns."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from anndata import AnnData
 from .._design.object_design import DESIGN_KEY
 from .._preprocessing.source import SIZE_FACTORS_KEY
 from .._runtime import logging
+from .sample_sheet import read_sample_metadata
 
 # Bioconductor's conventional names for scanpy's embeddings.
 EMBEDDINGS = {"PCA": "X_pca", "TSNE": "X_tsne", "UMAP": "X_umap"}
@@ -38,6 +40,8 @@ def build_adata(parts: Mapping[str, Any]) -> AnnData:
         obsm={rename_embedding(name, aliases, embeddings): values for name, values in embeddings.items()},
         obsp={name: graph.tocsr() for name, graph in parts.get("obsp", {}).items()},
     )
+    for entry in parts.get("sample_tables", {}).values():
+        _add_sample_table(adata, entry["table"], entry["row_names"], parts.get("obs_names") is not None)
     if main_assay != "X":
         adata.uns["X_name"] = main_assay
     if any(parts.get("annotation", ())):
@@ -67,10 +71,34 @@ def rename_embedding(name: str, aliases: Mapping[str, str], existing_names: Coll
     return aliases[name] if name in aliases and aliases[name] not in existing_names else name
 
 
+def _add_sample_table(
+    adata: AnnData, table: pd.DataFrame, row_names: np.ndarray | None, has_names: bool
+) -> None:
+    """Match the rows as those of a sample sheet, but keep R's order of levels."""
+    table = _convert_missing_strings(table if row_names is None else table.set_axis(row_names))
+    metadata = read_sample_metadata(table, encoding="utf-8", sheet=None)
+    # In R, a table without row names is usually in the order of the matrix, and has integer covariates.
+    has_text_keys = row_names is not None or any(
+        table[name].is_unique for name in table.select_dtypes(exclude="number")
+    )
+    is_named = (
+        has_names
+        and adata.obs_names.is_unique
+        and (has_text_keys or metadata.count_matches(list(adata.obs_names)))
+    )
+    key_columns = metadata.key_columns if is_named else {}
+    replace(metadata, source="samples", key_columns=key_columns, ordered_columns=list(table)).add_to_obs(
+        adata
+    )
+
+
 def _set_index(table: pd.DataFrame, names: np.ndarray | None, row_count: int) -> pd.DataFrame:
     index = pd.RangeIndex(row_count).astype(str) if names is None else pd.Index(names).fillna("NA")
     if table.columns.empty:
         return pd.DataFrame(index=index)
-    # A character column that is entirely NA has dtype object, which h5ad cannot store.
-    string_columns = {name: str for name, dtype in table.dtypes.items() if dtype == np.object_}
-    return table.astype(string_columns).set_axis(index)
+    return _convert_missing_strings(table).set_axis(index)
+
+
+def _convert_missing_strings(table: pd.DataFrame) -> pd.DataFrame:
+    """A character column that is entirely NA has dtype object, which h5ad cannot store."""
+    return table.astype({name: str for name, dtype in table.dtypes.items() if dtype == np.object_})

@@ -45,6 +45,7 @@ CLASSES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:The weights of the EList")
 @pytest.mark.parametrize("class_name", CLASSES)
 def test_r_and_python_give_the_same_result(require_r, evaluate_r, class_name):
     package, constructor, gene_table = CLASSES[class_name]
@@ -97,12 +98,14 @@ def test_seurat_assays_and_layers(require_r, evaluate_r):
     stopifnot(ncol(fit[["RNA"]][[]]) == 0, ncol(fit[["ADT"]][[]]) > 0)""")
 
 
+@pytest.mark.filterwarnings("ignore:.*no sample 'extra'")
 @pytest.mark.parametrize(
     "table",
     [
         "samples[12:1, ]",
-        "data.frame(samples, row.names = NULL)",
+        "data.frame(samples, age = 52:41, row.names = NULL)",
         "data.frame(run = 1:12, name = rownames(samples)[12:1], condition = samples$condition[12:1])",
+        "data.frame(name = paste0('S', 12:1), condition = samples$condition[12:1])",
         "rbind(extra = samples[12, ], samples)",
     ],
 )
@@ -119,12 +122,9 @@ def test_samples_are_aligned_with_a_matrix(evaluate_r, matrix, table):
 @pytest.mark.parametrize(
     ("matrix", "table", "message"),
     [
-        ("counts", "samples[-3, ]", 'no row for "s3"'),
-        ("counts", "data.frame(name = c(paste0('s', 12:2), 'S1'))", 'no row for "s1"'),
-        ("counts", "data.frame(name = paste0('S', 12:1))", 'no row for "s1"'),
-        ("`colnames<-`(counts, make.names(1:12))", "data.frame(id = 12:1)", 'no row for "X1"'),
-        ("`colnames<-`(counts, 1:12)", "data.frame(id = 12:1)", "more than one order"),
-        ("unname(t(counts))", "samples", "genes in rows"),
+        ("counts", "samples[-3, ]", "no row for 's3'"),
+        ("counts", "data.frame(name = paste0('t', 12:1))", "no row for 's1'"),
+        ("unname(t(counts))", "samples", "labels 12 samples, but the data have 200"),
         ("counts", "1:12", "must be a data frame"),
     ],
 )

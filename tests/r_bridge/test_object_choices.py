@@ -94,7 +94,8 @@ def test_gene_offsets_explain_a_change_of_isoform(require_r, evaluate_r, code, e
 
 def import_with_design(evaluate_r, formula):
     return r_bridge.from_r(
-        evaluate_r(f"""samples$time <- factor(samples$minute); samples$age <- c(3, 9, 4, 7, 1, 8, 2, 6, 5, 11, 4, 10) + 0.5
+        evaluate_r(f"""samples$time <- factor(samples$minute)
+        samples$age <- c(3, 9, 4, 7, 1, 8, 2, 6, 5, 11, 4, 10) + 0.5
         local({{ ns <- splines::ns; DESeq2::DESeqDataSetFromMatrix(counts, samples, {formula}) }})""")
     )
 
@@ -180,8 +181,8 @@ def test_seurat_assay_with_other_features_is_not_replaced(require_r, evaluate_r)
 
 def test_genes_that_a_seurat_layer_lacks_are_missing(require_r, evaluate_r):
     require_r("Matrix")
-    joined = evaluate_r("""layers <- list(counts[200:3, 12:7], Matrix::Matrix(counts[-200, 1:6], sparse = TRUE))
-    join_layers(layers, rownames(counts), colnames(counts))""")
+    joined = evaluate_r("""sparse <- Matrix::Matrix(counts[-200, 1:6], sparse = TRUE)
+    join_layers(list(counts[200:3, 12:7], sparse), rownames(counts), colnames(counts))""")
     expected = to_python(evaluate_r("counts")).astype(float)
     expected[:2, 6:] = expected[199, :6] = np.nan
     np.testing.assert_array_equal(to_python(joined).toarray(), expected)

@@ -3,9 +3,10 @@
 brd_rank <- function(x, groupby = NULL, ..., assay = NULL, layer = NULL, samples = NULL) {
   prefer_counts <- is.null(c(assay, layer)) && identical(list(...)[["transform"]] %||% "auto", "auto")
   parts <- unpack_object(x, assay, samples, layer, prefer_counts)
-  if (ncol(parts$obs) == 0) raise_error("x has no sample annotation. Pass a data frame as samples.")
+  sample_columns <- get_sample_columns(parts)
+  if (length(sample_columns) == 0) raise_error("x has no sample annotation. Pass a data frame as samples.")
   if (!is.null(groupby) && !(is.character(groupby) && length(groupby) == 1)) {
-    raise_error("groupby must be the name of one column: ", format_names(names(parts$obs)),
+    raise_error("groupby must be the name of one column: ", format_names(names(sample_columns)),
                 ". For a formula, use design.")
   }
   options <- list(groupby = groupby, ...)
@@ -16,6 +17,7 @@ brd_rank <- function(x, groupby = NULL, ..., assay = NULL, layer = NULL, samples
   # A NULL entry deletes what an earlier fit stored under that name.
   for (name in names(response$entries)) metadata[[name]] <- response$entries[[name]]
   metadata[[paste0(key, "_state")]]$seurat_assay <- parts$seurat_assay
+  metadata[[paste0(key, "_state")]]$labels <- sample_columns[names(metadata[[paste0(key, "_state")]]$labels)]
   set_results(x, metadata, response$columns, parts)
 }
 
@@ -35,7 +37,7 @@ brd_genes <- function(x, group = NULL, ..., key = "brd") {
 
 check_key <- function(key, metadata) {
   is_result <- key == "brd" | paste0(key, "_state") %in% names(metadata)
-  if (any(key %in% c(names(metadata), "genes", "samples") & !is_result)) {
+  if (any(key %in% c(names(metadata), "genes", "samples", "sample_tables") & !is_result)) {
     raise_error("key_added = ", format_names(key), " would overwrite an element of x. Choose another.")
   }
 }
@@ -61,14 +63,14 @@ load_result <- function(x, key) {
     raise_error("x contains no BRD result under key = ", format_names(key), ". Run x <- brd_rank(x, ...).")
   }
   parts <- fill_names(unpack_tables(x, state$seurat_assay))
-  list(tables = metadata[[key]], state = state, parts = parts[c("obs", "var", "obs_names", "var_names")])
+  list(tables = metadata[[key]], state = state, parts = parts[intersect(c("obs", "var", "obs_names", "var_names", "sample_tables"), names(parts))])
 }
 
 # `values` are Python's results for the default options and the labels of the fit. NULL if they do not apply.
 find_precomputed <- function(result, values, group, options) {
   labels <- result$state$labels
   is_unchanged <- all(vapply(names(labels), function(name) {
-    identical(as.character(result$parts$obs[[name]]), as.character(labels[[name]]))
+    identical(as.character(get_sample_columns(result$parts)[[name]]), as.character(labels[[name]]))
   }, NA))
   is_default <- length(options) == 0 && (is.null(group) || (is.atomic(group) && length(group) == 1))
   indices <- match(group %||% names(result$tables), names(values))

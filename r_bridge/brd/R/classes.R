@@ -89,10 +89,10 @@ unpack_parts.list <- function(x, assay) {
   main <- assays[[c(intersect(DEFAULT_ASSAYS, names(assays)), names(assays))[1]]]
   tables <- elements[is_annotation & !names(elements) %in% "genes" & !endsWith(names(elements), "_enrichment")]
   obs <- elements[["samples"]] %||% elements[["targets"]] %||% if (length(tables) == 1) tables[[1]]
-  # edgeR and limma align their tables by position.
-  if (!isS4(x) && !is.null(obs)) obs <- align_samples(obs, colnames(main), ncol(main))
   assays <- Filter(function(matrix) identical(dim(matrix), dim(main)), assays)
-  parts <- build_matrix_parts(assays, main, obs, if (is_table(elements[["genes"]])) elements[["genes"]])
+  # edgeR and limma align their tables by position.
+  parts <- build_matrix_parts(assays, main, if (isS4(x)) obs, if (is_table(elements[["genes"]])) elements[["genes"]])
+  if (!isS4(x) && !is.null(obs)) parts <- add_sample_table(parts, obs)
   parts$gene_offsets <- get_relative_lengths(assays, elements)
   parts
 }
@@ -134,13 +134,16 @@ RESULTS_ATTRIBUTE <- "brd"
 unpack_parts.default <- function(x, assay) {
   if (!is_numeric_matrix(x)) stop_unsupported(x)
   stored <- get_metadata(x)
-  build_matrix_parts(list(X = x), x, stored[["samples"]], stored[["genes"]])
+  # Version 0.2 stored `samples`, in the order of the columns.
+  parts <- build_matrix_parts(list(X = x), x, stored[["samples"]], stored[["genes"]])
+  parts$sample_tables <- stored[["sample_tables"]]
+  parts
 }
 
 get_metadata.default <- function(x) as.list(unclass(attr(x, RESULTS_ATTRIBUTE, exact = TRUE)))
 
 set_results.default <- function(x, metadata, columns, parts) {
-  metadata[c("samples", "genes")] <- list(parts$obs, set_columns(parts$var, columns))
+  metadata[c("sample_tables", "genes")] <- list(parts$sample_tables, set_columns(parts$var, columns))
   attr(x, RESULTS_ATTRIBUTE) <- structure(metadata, class = "brd_results")
   x
 }

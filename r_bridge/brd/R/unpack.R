@@ -4,6 +4,7 @@
 #   assays                matrices of genes x samples, or a function that returns them if that is slow
 #   main, is_chosen       the name of the one that becomes X, and whether the user selected it
 #   obs, var              data frames; obs_names and var_names may be NULL
+#   sample_tables         further columns of obs, which Python matches to the samples by name
 #   size_factors          one for each sample, or NULL
 #   gene_offsets          relative factors, genes x samples, or NULL
 #   design                see design.R
@@ -45,10 +46,7 @@ unpack_object <- function(x, assay = NULL, samples = NULL, layer = NULL, prefer_
     stop("The object has no assay ", if (length(requested)) paste0(format_names(parts$main), " "),
          "that is a numeric matrix. Numeric assays: ", format_names(available), ".", call. = FALSE)
   }
-  if (!is.null(samples)) {
-    columns <- as_plain_frame(align_samples(samples, parts$obs_names, nrow(parts$obs)))
-    parts$obs[names(columns)] <- columns
-  }
+  if (!is.null(samples)) parts <- add_sample_table(parts, samples)
   # Other assays beside the counts, such as TPM, are normalised already.
   is_normalised <- "counts" %in% available && !parts$main %in% c("counts", "logcounts", "X")
   if (is_normalised) parts[c("size_factors", "gene_offsets")] <- NULL
@@ -71,40 +69,20 @@ convert_matrices <- function(parts) {
 
 unpack_all <- function(x, assay, samples) convert_matrices(unpack_object(x, assay, samples))
 
-# Distinct text, or numbers that read.csv has turned into names such as X1.
-is_name_column <- function(column, sample_names) {
-  !anyDuplicated(column) && (!is.numeric(column) || all(sample_names %in% make.names(column)))
-}
-
-# Order the rows of `samples` like the matrix: by row names, else by a column of names. Only a table without
-# names is matched by position.
-align_samples <- function(samples, sample_names, sample_count) {
+add_sample_table <- function(parts, samples) {
   if (!is_table(samples)) {
     stop("samples must be a data frame, but has class ", format_names(class(samples)[1]), ".", call. = FALSE)
   }
   samples <- as.data.frame(samples, optional = TRUE)
-  has_row_names <- is.character(attr(samples, "row.names"))
-  if (!is.null(sample_names) && !anyDuplicated(sample_names)) {
-    keys <- c(list(rownames(samples)), lapply(as_plain_frame(samples), as.character))
-    indices <- lapply(keys, match, x = sample_names)
-    is_complete <- !vapply(indices, anyNA, NA) & !vapply(keys, function(key) {
-      anyDuplicated(key[key %in% sample_names]) > 0
-    }, NA)
-    orders <- if (has_row_names && is_complete[1]) indices[1] else unique(indices[is_complete])
-    if (length(orders) == 1) return(samples[orders[[1]], , drop = FALSE])
-    unmatched <- is.na(indices[[which.min(vapply(indices, function(index) sum(is.na(index)), 0))]])
-    has_names <- has_row_names || any(vapply(as_plain_frame(samples), is_name_column, NA, sample_names))
-    if (has_names || !all(unmatched)) {
-      cause <- if (any(unmatched)) paste("has no row for", format_names(sample_names[unmatched])) else
-        "matches the column names of the matrix in more than one order"
-      stop("samples ", cause, ". Set its row names to the column names of the matrix.", call. = FALSE)
-    }
-  }
-  if (nrow(samples) != sample_count) {
-    stop("samples has ", nrow(samples), " rows, but the matrix has ", sample_count,
-         " columns. The matrix must have genes in rows and samples in columns.", call. = FALSE)
-  }
-  samples
+  row_names <- attr(samples, "row.names")
+  entry <- list(table = as_plain_frame(samples), row_names = if (is.character(row_names)) row_names)
+  parts$sample_tables <- unique(c(parts$sample_tables, list(entry)), fromLast = TRUE)
+  parts
+}
+
+# A named list, whose columns need not be in the order of the matrix.
+get_sample_columns <- function(parts) {
+  Reduce(set_columns, lapply(parts$sample_tables, `[[`, "table"), as.list(parts$obs))
 }
 
 read_rds_file <- function(path) {
