@@ -13,7 +13,7 @@ from brd_anndata._r.convert import to_robject
 from brd_anndata._r.session import start_r
 from brd_anndata._r.values import MAX_INTEGER
 from brd_anndata._validation import check_choice
-from brd_anndata.io._r_results import build_r_entries
+from brd_anndata.get._r_entries import build_r_entries
 
 from ._scripts import call_r
 

@@ -40,8 +40,9 @@ def build_adata(parts: Mapping[str, Any]) -> AnnData:
         obsm={rename_embedding(name, aliases, embeddings): values for name, values in embeddings.items()},
         obsp={name: graph.tocsr() for name, graph in parts.get("obsp", {}).items()},
     )
+    has_names = all(parts.get("has_obs_names", [parts.get("obs_names") is not None]))
     for entry in parts.get("sample_tables", {}).values():
-        _add_sample_table(adata, entry["table"], entry["row_names"], parts.get("obs_names") is not None)
+        _add_sample_table(adata, entry["table"], entry["row_names"], has_names)
     if main_assay != "X":
         adata.uns["X_name"] = main_assay
     if any(parts.get("annotation", ())):

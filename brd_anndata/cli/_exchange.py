@@ -1,24 +1,36 @@
-"""`brd exchange`, which the R package runs. r_bridge/brd/R/command.R is the client."""
+"""`brd exchange`, which the R package runs. r_bridge/brd/R/command.R is the client.
+
+A request names a public function, such as "get.df". Its module determines what the response contains.
+"""
 
 import inspect
-import json
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from importlib import import_module
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from anndata import AnnData
 
-from .. import get, tl
+from .._formats.atomic_write import write_atomically
+from .._formats.download import COLLECTIONS
 from .._formats.r_parts import build_adata
 from .._mixture import Prior
 from .._r.serialization import read_serialized, write_serialized
 from .._r.values import RValue, decode_value, encode_value
-from .._validation import Parameter, ParameterError, format_message, format_names
-from ..io._r_results import build_r_entries, deserialize_entry
+from .._standalone.fit import fit_effects
+from .._validation import ParameterError, check_choice, format_names
+from ..get._r_entries import build_r_entries, deserialize_entry
+from ._r_messages import format_condition
 
-PROTOCOL_VERSION = 1
-_FUNCTIONS: dict[str, Callable] = {"rank": tl.rank, "df": get.df, "genes": get.genes}
+PROTOCOL_VERSION = 2
+_PYTHON_ONLY_PARAMETERS = {"adata", "copy", "ax", "show", "estimate", "se", "df"}
+_PLOT_DPI = 200
+
+type Options = dict[str, Any]
 
 
 def exchange(directory: Path) -> None:
@@ -30,8 +42,8 @@ def exchange(directory: Path) -> None:
         try:
             response["value"] = encode_value(_run_request(read_serialized(directory / "request")))
         except Exception as error:
-            response["error"] = _format_condition(error)
-    response["warnings"] = list(dict.fromkeys(_format_condition(warning.message) for warning in caught))
+            response["error"] = format_condition(error)
+    response["warnings"] = list(dict.fromkeys(format_condition(warning.message) for warning in caught))
     write_serialized(encode_value(response), directory / "response")
 
 
@@ -42,32 +54,107 @@ def _run_request(request: RValue) -> Any:
             f"The R package uses protocol version {version}, and the brd command {PROTOCOL_VERSION}. "
             "Install both from the same release."
         )
-    function = _FUNCTIONS[_decode_option(fields["function_name"])]
-    options = _decode_option(fields["options"])
+    options, parts = _decode_options(fields["options"]), decode_value(fields["parts"])
+    if (stored_result := decode_value(fields["stored_result"])) is None:
+        adata = build_adata(parts)
+    else:
+        with warnings.catch_warnings(action="ignore"):  # The fit has warned about the object.
+            adata = build_adata(parts)
+        adata.uns[options["key"]] = deserialize_entry(stored_result)
+
+    module_name, _, name = _decode_option(fields["function_name"]).partition(".")
+    if module_name == "fit_effects":
+        return _rank_estimates(parts["estimates"].set_axis(adata.var_names), options)
+    module = import_module(f"brd_anndata.{module_name}")
+    if module_name == "pl":
+        check_choice("kind", name, module.__all__)
+    run = {"tl": _run_tool, "get": _run_getter, "pl": _run_plot, "io": _run_writer}[module_name]
+    return run(getattr(module, name), adata, options)
+
+
+def _run_tool(function: Callable, adata: AnnData, options: Options) -> dict[str, Any]:
+    original_var = adata.var.copy()
+    _call(function, adata, **options)
+    key = options.get("key") or options.get("key_added", "brd")
+    changed_columns = [name for name in adata.var if not adata.var[name].equals(original_var.get(name))]
+    return {"entries": build_r_entries(adata, key), "columns": adata.var[changed_columns]}
+
+
+def _rank_estimates(estimates: pd.DataFrame, options: Options) -> dict[str, Any]:
+    name, key = options.pop("name"), options.pop("key_added", "brd")
+    fit = _call(fit_effects, estimates["estimate"], estimates["se"], estimates["df"], **options)
+    adata = fit.to_anndata(name, key_added=key)
+    return {"entries": build_r_entries(adata, key), "columns": adata.var}
+
+
+def _run_getter(function: Callable, adata: AnnData, options: Options) -> Any:
+    value = _call(function, adata, **options)
+    # The index may repeat a name, which R's row names cannot.
+    has_index = isinstance(value, pd.DataFrame) and value.index.name is not None
+    return value.reset_index(allow_duplicates=True) if has_index else value
+
+
+def _run_plot(function: Callable, adata: AnnData, options: Options) -> np.ndarray | None:
+    """Save the figure as `file`, or else return its width x height pixels, packed as in R's nativeRaster."""
+    import matplotlib.pyplot as plt
+
+    plt.switch_backend("agg")
+    path = options.pop("file")
     _check_option_names(function, options)
-    adata = build_adata(decode_value(fields["parts"]))
-    if function is tl.rank:
-        return _rank_genes(adata, options)
-    adata.uns[options["key"]] = deserialize_entry(decode_value(fields["stored_result"]))
-    return function(adata, **options)
+    function(adata, show=False, **options)
+    figure = plt.gcf()
+    plt.close(figure)
+    if path is not None:
+        check_choice(
+            "The extension of file", Path(path).suffix.lower(), (".pdf", ".png", ".svg", ".jpg", ".tiff")
+        )
+        with write_atomically(path) as temporary_path:
+            figure.savefig(temporary_path, dpi=_PLOT_DPI, bbox_inches="tight")
+        return None
+    figure.savefig(buffer := BytesIO(), format="png", dpi=_PLOT_DPI, bbox_inches="tight")
+    buffer.seek(0)
+    return np.rint(255 * plt.imread(buffer)).astype(np.uint8).view(np.int32)[..., 0].T
 
 
-def _check_option_names(function: Callable, options: dict[str, Any]) -> None:
-    valid_names = [name for name in inspect.signature(function).parameters if name not in {"adata", "copy"}]
-    if unknown_names := [name for name in options if name not in valid_names]:
+def _run_writer(function: Callable, adata: AnnData, options: Options) -> str:
+    return str(_call(function, adata, **options))
+
+
+def _call(function: Callable, /, *arguments: Any, **options: Any) -> Any:
+    _check_option_names(function, options)
+    return function(*arguments, **options)
+
+
+def _check_option_names(function: Callable, names: Collection[str]) -> None:
+    valid_names = [
+        name for name in inspect.signature(function).parameters if name not in _PYTHON_ONLY_PARAMETERS
+    ]
+    if unknown_names := [name for name in names if name not in valid_names]:
         raise ParameterError(
             f"Unknown options: {format_names(unknown_names)}. Choose from {', '.join(valid_names)}."
         )
 
 
-def _rank_genes(adata: AnnData, options: dict[str, Any]) -> dict[str, Any]:
+def _decode_options(value: RValue) -> Options:
+    options = _decode_option(value)
     if isinstance(prior := options.get("prior"), dict):
-        _check_option_names(Prior, prior)
-        options["prior"] = Prior(**{name: pair and tuple(pair) for name, pair in prior.items()})
-    key, original_var = options.setdefault("key_added", "brd"), adata.var.copy()
-    tl.rank(adata, **options)
-    changed_columns = [name for name in adata.var if not adata.var[name].equals(original_var.get(name))]
-    return {"entries": build_r_entries(adata, key), "columns": adata.var[changed_columns]}
+        options["prior"] = _call(Prior, **{name: pair and tuple(pair) for name, pair in prior.items()})
+    for name in options.keys() & {"genes", "gene_sets"}:
+        options[name] = _restore_gene_lists(options[name])
+    return options
+
+
+def _restore_gene_lists(value: Any) -> Any:
+    """In a named list, a scalar is a list of one gene, unless it names a GMT file or a collection."""
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: _restore_gene_lists(item) if _is_collection(item) else [item] for name, item in value.items()
+    }
+
+
+def _is_collection(value: Any) -> bool:
+    return not np.isscalar(value) or value in COLLECTIONS or ".gmt" in str(value).lower()
 
 
 def _decode_option(value: RValue) -> Any:
@@ -75,6 +162,8 @@ def _decode_option(value: RValue) -> Any:
     if value.type == "NULL":
         return None
     if value.type == "list":
+        if "class" in value.attributes:  # a data frame
+            return decode_value(value)
         items = list(map(_decode_option, value.data))
         if "names" not in value.attributes:
             return items
@@ -87,30 +176,3 @@ def _decode_option(value: RValue) -> Any:
         for item in decode_value(value).tolist()
     ]
     return items[0] if len(items) == 1 else items
-
-
-def _format_condition(condition: Exception | str) -> str:
-    if isinstance(condition, KeyError):  # str() would quote the message
-        return str(condition.args[0])
-    return format_message(
-        getattr(condition, "template", str(condition) or repr(condition)), _format_parameter
-    )
-
-
-def _format_parameter(parameter: Parameter) -> str:
-    return (
-        parameter.name if parameter.value is ... else f"{parameter.name} = {_format_r_value(parameter.value)}"
-    )
-
-
-def _format_r_value(value: object) -> str:
-    match value:
-        case None:
-            return "NULL"
-        case bool():
-            return str(value).upper()
-        case str():
-            return json.dumps(value, ensure_ascii=False)
-        case list() | tuple():
-            return f"c({', '.join(map(_format_r_value, value))})"
-    return str(value)

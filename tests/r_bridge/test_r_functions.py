@@ -41,6 +41,21 @@ def assert_table_equal(r_table, expected):
                 "contrasts": {"time": "condition:C(minute)", "main": "condition"},
             },
         ),
+        ('"condition", min_effect = 1', {"groupby": "condition", "min_effect": 1}),
+        (
+            'contrast = c("condition", "control", "treated"), covariates = "strain"',
+            {
+                "design": "~ strain + condition",
+                "contrasts": {"condition_control_vs_treated": "control - treated"},
+            },
+        ),
+        (
+            'design = ~ factor(minute) + strain, contrasts = list(late = c("minute", "30", "15"), "strain")',
+            {
+                "design": "~ C(minute) + strain",
+                "contrasts": {"late": "C(minute)[T.30.0] - C(minute)[T.15.0]", "strain": "strain"},
+            },
+        ),
         (
             "design = ~ condition + strain, contrasts = c(0, 1, -0.5)",
             {"design": "~ condition + strain", "contrasts": [0, 1, -0.5]},
@@ -122,7 +137,8 @@ def test_getters_follow_renamed_levels(evaluate_r):
 
 
 def test_empty_list_warns_with_the_reason(evaluate_r):
-    evaluate_r(f"""{STUDY}; x$counts[1:25, 1:4] <- x$counts[1:25, 1:4] %/% 30L
+    evaluate_r(f"""{STUDY}; x$counts[] <- counts[, rep(1:4, 3)]
+    x$counts[1:25, 1:4] <- x$counts[1:25, 1:4] %/% 30L
     x$samples$condition <- rep(c("a", "b", "c"), each = 4)
     x <- brd_rank(x, "condition", groups = "a", inference = "map")""")
     assert 'direction = "both"' in evaluate_r("tryCatch(brd_genes(x), brd_warning = conditionMessage)")[0]
@@ -144,6 +160,8 @@ def test_empty_list_warns_with_the_reason(evaluate_r):
         ("brd_rank(x, samples$condition)", "name of one column"),
         ('brd_rank(counts, "condition")', "Pass a data frame as samples"),
         ("brd_genes(x)", "contains no BRD result"),
+        ('brd_table(x, what = "pathways")', 'what = "pathways" is unknown'),
+        ('brd_rank(x, "condition", model = "z", min_effect = 1)', "min_effect"),
     ],
 )
 def test_errors_are_conditions(evaluate_r, call, message):
@@ -164,6 +182,7 @@ def test_protocol_mismatch(evaluate_r):
     assert "same release" in evaluate_r('tryCatch(brd_rank(x, "condition"), brd_error = conditionMessage)')[0]
 
 
+@pytest.mark.filterwarnings("ignore:.*has only 2 term")
 def test_new_fit_replaces_an_exported_fit_and_its_enrichment(require_r, evaluate_r):
     require_r("Biobase")
     adata = r_bridge.from_r(evaluate_r(STUDY))

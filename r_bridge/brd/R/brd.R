@@ -1,82 +1,83 @@
 # The exported functions. Their help pages are in man/.
 
+PLOTS_OF_VALUES <- c("expression", "samples")
+
 brd_rank <- function(x, groupby = NULL, ..., assay = NULL, layer = NULL, samples = NULL) {
-  prefer_counts <- is.null(c(assay, layer)) && identical(list(...)[["transform"]] %||% "auto", "auto")
+  if (has_estimates(x)) return(rank_estimates(x, groupby, ..., assay = assay, layer = layer, samples = samples))
+  options <- list(groupby = groupby, ...)
+  prefer_counts <- is.null(c(assay, layer)) && identical(options[["transform"]] %||% "auto", "auto")
   parts <- unpack_object(x, assay, samples, layer, prefer_counts)
-  sample_columns <- get_sample_columns(parts)
-  if (length(sample_columns) == 0) raise_error("x has no sample annotation. Pass a data frame as samples.")
+  columns <- get_sample_columns(parts)
+  if (length(columns) == 0) raise_error("x has no sample annotation. Pass a data frame as samples.")
   if (!is.null(groupby) && !(is.character(groupby) && length(groupby) == 1)) {
-    raise_error("groupby must be the name of one column: ", format_names(names(sample_columns)),
+    raise_error("groupby must be the name of one column: ", format_names(names(columns)),
                 ". For a formula, use design.")
   }
-  options <- list(groupby = groupby, ...)
-  metadata <- get_metadata(x)
-  key <- options[["key_added"]] %||% "brd"
-  check_key(key, metadata)
-  response <- call_python("rank", options, select_fitted_parts(parts, use_raw = is.null(c(assay, layer))))
-  # A NULL entry deletes what an earlier fit stored under that name.
-  for (name in names(response$entries)) metadata[[name]] <- response$entries[[name]]
-  metadata[[paste0(key, "_state")]]$seurat_assay <- parts$seurat_assay
-  metadata[[paste0(key, "_state")]]$labels <- sample_columns[names(metadata[[paste0(key, "_state")]]$labels)]
-  set_results(x, metadata, response$columns, parts)
+  input <- list(assays = unique(c(parts$main, if (prefer_counts) "counts")), use_raw = is.null(c(assay, layer)),
+                prefer_counts = prefer_counts, samples = samples)
+  fit_object(x, "tl.rank", translate_contrasts(options, parts), select_fitted_parts(parts, input), input)
 }
 
-brd_table <- function(x, group = NULL, ..., key = "brd") {
+brd_enrich <- function(x, gene_sets, ..., key = "brd") {
+  update_result(x, key, "tl.enrich", list(gene_sets = gene_sets, ...), with_matrix = FALSE)
+}
+
+brd_gene_sets <- function(x, gene_sets, ..., key = "brd") {
+  update_result(x, key, "tl.gene_sets", list(gene_sets = gene_sets, ...), with_matrix = TRUE)
+}
+
+brd_table <- function(x, group = NULL, ..., what = "genes", key = "brd") {
+  check_choice("what", what, c("genes", "enrichment", "gene_sets", "diagnostics", "samples"))
   result <- load_result(x, key)
-  tables <- find_precomputed(result, result$tables, group, list(...))
-  if (is.null(tables)) return(call_getter("df", result, list(group = group, ..., key = key)))
-  do.call(rbind, unname(tables))
+  tables <- if (what == "genes") result$tables else result$get_tables(what)
+  tables <- find_precomputed(result, tables, group, list(...))
+  if (!is.null(tables)) return(`rownames<-`(do.call(rbind, unname(tables)), NULL))
+  options <- c(if (!is.null(group)) list(group = group), list(...))
+  call_on_result(result, paste0("get.", if (what == "genes") "df" else what), options)
 }
 
 brd_genes <- function(x, group = NULL, ..., key = "brd") {
   result <- load_result(x, key)
   lists <- find_precomputed(result, result$state$genes, group, list(...))
-  if (is.null(lists)) return(call_getter("genes", result, list(group = group, ..., key = key)))
+  if (is.null(lists)) return(call_on_result(result, "get.genes", list(group = group, ...)))
   if (length(lists) == 1) lists[[1]] else lists
 }
 
-check_key <- function(key, metadata) {
-  is_result <- key == "brd" | paste0(key, "_state") %in% names(metadata)
-  if (any(key %in% c(names(metadata), "genes", "samples", "sample_tables") & !is_result)) {
-    raise_error("key_added = ", format_names(key), " would overwrite an element of x. Choose another.")
+brd_sharing <- function(x, groups = NULL, ..., key = "brd") {
+  call_on_result(load_result(x, key), "get.sharing", list(groups = groups, ...))
+}
+
+brd_plot <- function(x, kind = "volcano", group = NULL, ..., file = NULL, key = "brd") {
+  check_string("kind", kind)
+  if (!is.null(file)) check_string("file", file)
+  options <- c(if (!is.null(group)) list(group = group), list(..., file = if (!is.null(file)) path.expand(file)))
+  if (kind == "scatter") {
+    if (length(group) != 2) raise_error('kind = "scatter" compares two contrasts. Pass their names as group.')
+    options <- c(list(x = group[[1]], y = group[[2]]), options[-1])
+  }
+  pixels <- call_on_result(load_result(x, key, kind %in% PLOTS_OF_VALUES), paste0("pl.", kind), options)
+  if (is.null(file)) {
+    grid::grid.newpage()
+    grid::grid.raster(structure(pixels, dim = rev(dim(pixels)), class = "nativeRaster"))
+  }
+  invisible(file)
+}
+
+brd_report <- function(x, directory, ..., key = "brd") {
+  check_string("directory", directory)
+  options <- list(output_directory = path.expand(directory), ...)
+  invisible(call_on_result(load_result(x, key, with_matrix = TRUE), "io.write_report", options))
+}
+
+check_string <- function(name, value) {
+  if (!is.character(value) || length(value) != 1 || is.na(value) || !nzchar(value)) {
+    raise_error(name, " must be one non-empty string.")
   }
 }
 
-select_fitted_parts <- function(parts, use_raw) {
-  parts$assays <- parts$assays[intersect(c(parts$main, if (!parts$is_chosen) "counts"), names(parts$assays))]
-  parts[c("obsm", "obsp", if (!use_raw) "raw")] <- NULL
-  convert_matrices(fill_names(parts))
-}
-
-# Python would number unnamed genes and samples from 0.
-fill_names <- function(parts) {
-  parts$var_names <- parts$var_names %||% as.character(seq_len(nrow(parts$var)))
-  parts$obs_names <- parts$obs_names %||% as.character(seq_len(nrow(parts$obs)))
-  parts
-}
-
-load_result <- function(x, key) {
-  lapply(get_class_package(x), loadNamespace)
-  metadata <- get_metadata(x)
-  state <- metadata[[paste0(key, "_state")]]
-  if (is.null(state)) {
-    raise_error("x contains no BRD result under key = ", format_names(key), ". Run x <- brd_rank(x, ...).")
+check_choice <- function(name, value, choices) {
+  check_string(name, value)
+  if (!value %in% choices) {
+    raise_error(name, " = ", format_names(value), " is unknown. Choose from ", format_names(choices), ".")
   }
-  parts <- fill_names(unpack_tables(x, state$seurat_assay))
-  list(tables = metadata[[key]], state = state, parts = parts[intersect(c("obs", "var", "obs_names", "var_names", "sample_tables"), names(parts))])
-}
-
-# `values` are Python's results for the default options and the labels of the fit. NULL if they do not apply.
-find_precomputed <- function(result, values, group, options) {
-  labels <- result$state$labels
-  is_unchanged <- all(vapply(names(labels), function(name) {
-    identical(as.character(get_sample_columns(result$parts)[[name]]), as.character(labels[[name]]))
-  }, NA))
-  is_default <- length(options) == 0 && (is.null(group) || (is.atomic(group) && length(group) == 1))
-  indices <- match(group %||% names(result$tables), names(values))
-  if (is_unchanged && is_default && !anyNA(indices)) values[indices]
-}
-
-call_getter <- function(function_name, result, options) {
-  call_python(function_name, options, result$parts, result$state$result)
 }

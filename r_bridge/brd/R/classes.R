@@ -87,7 +87,7 @@ unpack_parts.list <- function(x, assay) {
   assays <- Filter(is_numeric_matrix, elements[!is_annotation])
   if (length(assays) == 0) stop_unsupported(x)
   main <- assays[[c(intersect(DEFAULT_ASSAYS, names(assays)), names(assays))[1]]]
-  tables <- elements[is_annotation & !names(elements) %in% "genes" & !endsWith(names(elements), "_enrichment")]
+  tables <- elements[is_annotation & !names(elements) %in% "genes" & !grepl("_(enrichment|gene_sets)$", names(elements))]
   obs <- elements[["samples"]] %||% elements[["targets"]] %||% if (length(tables) == 1) tables[[1]]
   assays <- Filter(function(matrix) identical(dim(matrix), dim(main)), assays)
   # edgeR and limma align their tables by position.
@@ -121,6 +121,7 @@ get_metadata.list <- function(x) lapply(unclass(x), identity)
 set_results.list <- function(x, metadata, columns, parts) {
   for (name in setdiff(names(x), c(names(metadata), ""))) x[[name]] <- NULL
   for (name in setdiff(names(metadata), "")) x[[name]] <- metadata[[name]]
+  if (length(columns) == 0) return(x)
   row_names <- if (!anyDuplicated(parts$var_names)) parts$var_names
   genes <- x[["genes"]] %||% data.frame(columns, row.names = row_names, check.names = FALSE)
   if (is_table(genes)) x[["genes"]] <- set_columns(genes, columns)
@@ -143,7 +144,11 @@ unpack_parts.default <- function(x, assay) {
 get_metadata.default <- function(x) as.list(unclass(attr(x, RESULTS_ATTRIBUTE, exact = TRUE)))
 
 set_results.default <- function(x, metadata, columns, parts) {
-  metadata[c("sample_tables", "genes")] <- list(parts$sample_tables, set_columns(parts$var, columns))
+  if (has_estimates(x)) {
+    x <- set_columns(x, columns)
+  } else {
+    metadata[c("sample_tables", "genes")] <- list(parts$sample_tables, set_columns(parts$var, columns))
+  }
   attr(x, RESULTS_ATTRIBUTE) <- structure(metadata, class = "brd_results")
   x
 }
@@ -156,5 +161,5 @@ print.brd_results <- function(x, ...) {
 stop_unsupported <- function(x) {
   stop("Expected an ExpressionSet, SummarizedExperiment, DGEList, EList, Seurat object or numeric matrix, ",
        "but got a ", class(x)[1],
-       if (is.data.frame(x)) " with non-numeric columns. Make gene names its row names", ".", call. = FALSE)
+       if (is.data.frame(x)) " with non-numeric columns. Make gene names its row names, or for a finished fit, name two columns estimate and se", ".", call. = FALSE)
 }

@@ -1,7 +1,7 @@
 # Run a Python function through `brd exchange`. The request and the response are serialized lists in a
 # temporary directory, so no label or option is ever parsed by a shell.
 
-PROTOCOL_VERSION <- 1L
+PROTOCOL_VERSION <- 2L
 
 raise_error <- function(...) stop(errorCondition(paste0(...), class = "brd_error"))
 

@@ -8,6 +8,7 @@ encode_options <- function(options) {
 encode_option <- function(value, name) {
   if (name == "contrasts" && inherits(value, "formula") && length(value) == 2) value <- value[[2]]
   if (is.language(value) && !is.expression(value)) return(format_expression(value))
+  if (name == "gene_sets" && is_table(value)) return(as_plain_frame(value))
   # Python would read the numbers by position, and R's coefficients may be in another order.
   if (name == "contrasts" && is.numeric(value) && !is.null(names(value) %||% dim(value))) {
     raise_error("contrasts cannot be a matrix or a named numeric vector. ",

@@ -12,6 +12,7 @@
 #   obsm, obsp, raw, annotation, seurat_assay, default_assays    where the class has them
 
 DEFAULT_ASSAYS <- c("X", "exprs", "logcounts", "counts", "E")
+TABLE_PARTS <- c("obs", "var", "obs_names", "var_names", "has_obs_names", "sample_tables", "seurat_assay")
 
 `%||%` <- function(value, default) if (is.null(value)) default else value
 
