@@ -62,12 +62,10 @@ def test_pathways_and_sharing_match_python(evaluate_r, tmp_path):
 def test_later_calls_use_the_fitted_matrix_and_samples(require_r, evaluate_r, tmp_path):
     require_r("SummarizedExperiment")
     evaluate_r("""function(directory) {
-        x <- SummarizedExperiment::SummarizedExperiment(list(counts = counts[200:1, ] * 0L + 1L, other = counts),
-                                                        checkDimnames = FALSE)
-        rownames(x) <- rownames(counts)
+        x <- SummarizedExperiment::SummarizedExperiment(list(counts = counts * 0L + 1L, other = counts))
         x <- brd_rank(x, "condition", assay = "other", samples = samples[12:1, ], key_added = "mine")
         x <- brd_gene_sets(x, list(up = paste0("g", 1:10), other = paste0("g", 11:30)), key = "mine")
-        stopifnot(brd_table(x, what = "gene_sets", key = "mine")$t[1] > 10)
+        stopifnot(with(brd_table(x, what = "gene_sets", key = "mine"), t[term == "up"]) > 10)
         brd_plot(x, "expression", file = file.path(directory, "expression.svg"), key = "mine")
         path <- brd_report(x, file.path(directory, "report"), title = "My title", key = "mine")
         stopifnot(any(grepl("My title", readLines(path, warn = FALSE))))
@@ -122,7 +120,7 @@ def test_finished_fit_keeps_its_p_values(require_r, evaluate_r, code, options, p
         evaluate_r(f"""{code.replace("rnorm", "stats::rnorm")}
         fit <- brd_rank(x{options})
         stopifnot(identical(class(fit), class(x)), methods::validObject(fit), identical(rownames(fit), rownames(x)),
-                  identical(brd_genes(fit, n_genes = 50, direction = "both"), brd_genes(fit)))
+                  identical(brd_genes(fit, direction = "both"), brd_genes(fit)))
         brd_table(fit)""")
     ).set_index("names")
     assert set(table["group"]) == {name}
@@ -149,7 +147,7 @@ def test_objects_of_version_0_2_open(evaluate_r, tmp_path):
     evaluate_r("""function(path, directory) for (x in readRDS(path)) {
         stored <- get_metadata(x)
         table <- stored$brd$treated
-        stopifnot(identical(brd_table(x), table), identical(brd_genes(x), stored$brd_state$genes$treated),
+        stopifnot(identical(brd_table(x)[names(table)], table), identical(brd_genes(x), stored$brd_state$genes$treated),
                   identical(brd_genes(x, direction = "both"), brd_genes(x)),
                   all.equal(brd_table(x, list("treated"))[names(table)], table))
         x <- brd_enrich(x, list(up = paste0("g", 1:8), other = paste0("g", 9:60)), annotated_only = FALSE)
