@@ -39,7 +39,7 @@ class SimulationConfig:
         return {**make_chain_options(self.n_iter), "rng": seed}
 
     def get_fit_options(self, seed: int) -> dict:
-        return {"n_draws": self.n_draws, "n_jobs": 1, "rng": seed}
+        return {"inference": "mcmc", "n_draws": self.n_draws, "n_jobs": 1, "rng": seed}
 
 
 def compute_auc(score: ArrayLike, relevant: np.ndarray) -> float:

@@ -32,7 +32,7 @@ def run_compare(adata, **options):
 
 @pytest.mark.parametrize(("model", "methods"), [("full", SAMPLERS), ("z", ["bdp", "gibbs"])])
 def test_every_method_lists_the_shifted_genes(adata, model, methods):
-    result = run_compare(adata, model=model, methods=methods)
+    result = run_compare(adata, model=model, methods=methods, n_top=6)
     assert result.contrast == "treated vs control"
     assert {method: set(genes) for method, genes in result.top.items()} == dict.fromkeys(
         ["brd", *methods], SHIFTED
@@ -44,11 +44,12 @@ def test_every_method_lists_the_shifted_genes(adata, model, methods):
 
 @pytest.mark.parametrize("options", [{}, {"model": "z", "preset": "paper"}])
 def test_brd_scores_are_those_of_brd_rank(adata, options):
-    scores = run_compare(adata, methods=[], rng=4, **options).scores
+    result = run_compare(adata, methods=[], rng=4, **options)
     sc.tl.brd_rank(adata, "arm", rng=4, **options)
     expected = sc.get.brd_df(adata)
-    assert scores.index.tolist() == expected["names"].tolist()
-    np.testing.assert_array_equal(scores["brd_v"], expected["v"])
+    assert result.scores.index.tolist() == expected["names"].tolist()
+    np.testing.assert_array_equal(result.scores["brd_v"], expected["v"])
+    assert result.top["brd"].tolist() == sc.get.brd_genes(adata)
 
 
 def test_brd_scores_of_cells_are_those_of_brd_rank():
@@ -81,7 +82,7 @@ def test_locfdr_matches_r(adata, rscript, tmp_path):
     expected = np.array(rscript(code, tmp_path / "p", required_packages=["fdrtool"]).split(), float)
     result = run_compare(adata, methods=None)
     assert result.top.columns.tolist() == ["brd", "bdp", "bodp", "locfdr"]
-    assert set(result.top["locfdr"]) == SHIFTED
+    assert set(result.top["locfdr"][:6]) == SHIFTED
     np.testing.assert_allclose(result.scores.loc[adata.var_names, "locfdr_qval"], expected, rtol=1e-5)
 
 

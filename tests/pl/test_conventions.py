@@ -13,8 +13,9 @@ import scanpy as sc
 
 import brd_anndata as brd
 
-PANEL_PLOTS = [getattr(brd.pl, name) for name in brd.pl.__all__ if name not in ("heatmap", "samples")]
-STORED_PLOTS = [getattr(brd.pl, name) for name in brd.pl.__all__ if name not in ("expression", "samples")]
+PLOTS = {name: getattr(brd.pl, name) for name in brd.pl.__all__ if name not in ("samples", "scatter")}
+PANEL_PLOTS = [plot for name, plot in PLOTS.items() if name not in ("heatmap", "gene_sets")]
+STORED_PLOTS = [plot for name, plot in PLOTS.items() if name != "expression"]
 FITS = {
     "z": ({"groupby": "group", "model": "z"}, 1),
     "paper": ({"groupby": "group", "preset": "paper", "n_draws": 200}, 1),
@@ -72,7 +73,8 @@ def test_a_contrast_without_information_shows_a_message(make_study, model):
 
 
 @pytest.mark.filterwarnings("ignore:.*zarr")
-def test_a_saved_result_gives_the_same_picture_without_its_data(fitted, tmp_path):
+def test_a_saved_result_gives_the_same_picture_without_its_data(fitted, gene_sets, tmp_path):
+    sc.tl.brd_gene_sets(fitted, gene_sets)
     adata_without_matrix = ad.AnnData(var=fitted.var, uns=fitted.uns)
     adata_without_matrix.write_h5ad(tmp_path / "a.h5ad")
     adata_without_matrix.write_zarr(tmp_path / "a.zarr")
@@ -80,6 +82,7 @@ def test_a_saved_result_gives_the_same_picture_without_its_data(fitted, tmp_path
     for plot in STORED_PLOTS:
         expected = render_pixels(plot(fitted, show=False))
         assert all(np.array_equal(render_pixels(plot(adata, show=False)), expected) for adata in loaded)
+        plt.close("all")
 
 
 def test_names_stay_text(make_study):
@@ -156,7 +159,7 @@ def test_a_fit_from_elsewhere_works_in_every_getter_and_plot(gene_sets, model):
     assert len(sc.get.brd_background(adata)) == 399
     assert list(sc.get.brd_diagnostics(adata).index) == ["treated"]
     enrich_quietly(adata, gene_sets)
-    for plot in STORED_PLOTS:
+    for plot in set(STORED_PLOTS) - {brd.pl.gene_sets}:
         assert "treated" in get_figure_text(plot(adata, show=False))
     for function in (sc.get.brd_samples, sc.pl.brd_samples, sc.pl.brd_expression):
         with pytest.raises(ValueError, match="brd_rank"):

@@ -132,7 +132,8 @@ def test_min_effect_gives_the_p_values_of_treat(rscript, tmp_path):
     fit <- limma::lmFit(as.matrix(read.table(args[1])), cbind(1, rep(0:1, each = 4)))
     fit <- limma::treat(fit, lfc = 0.5, trend = TRUE)
     se <- fit$stdev.unscaled[, 2] * sqrt(fit$s2.post)
-    write.table(cbind(fit$p.value[, 2], fit$coefficients[, 2], se, fit$df.total), row.names = FALSE, col.names = FALSE)
+    columns <- cbind(fit$p.value[, 2], fit$coefficients[, 2], se, fit$df.total)
+    write.table(columns, row.names = FALSE, col.names = FALSE)
     """
     output = rscript(code, tmp_path / "values.txt", required_packages=["limma"])
     expected, *estimates = np.loadtxt(output.splitlines()).T
