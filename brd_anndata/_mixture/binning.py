@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._runtime import simd
 from .._runtime.jit import jit_cached, jit_helper
+from .._runtime.thread_pool import OrderedThreadPool
 from .models import Coordinates, GeneModel, GridSteps
 
 _CHUNK_SIZE = 2**16  # genes that fit a processor's cache
@@ -29,14 +31,14 @@ class _BinIndex:
         self.first_log_se = -steps.log_se - 1e-9 if len(log_se) else 0.0
         self.shape = (
             len(coordinates.bin_dfs),
-            int((magnitude.max() - self.first_magnitude) / steps.magnitude) + 4,
-            int((log_se.max() - self.first_log_se) / steps.log_se) + 4 if len(log_se) else 1,
+            int((magnitude.max() - self.first_magnitude) * (1 / steps.magnitude)) + 4,
+            int((log_se.max() - self.first_log_se) * (1 / steps.log_se)) + 4 if len(log_se) else 1,
         )
         self.size = self.shape[0] * self.shape[1] * self.shape[2]
 
     def locate_genes(self, chunk: slice) -> _Positions:
-        magnitude = (self.coordinates.magnitude[chunk] - self.first_magnitude) / self.steps.magnitude
-        log_se = (self.coordinates.log_se[chunk] - self.first_log_se) / self.steps.log_se
+        magnitude = (self.coordinates.magnitude[chunk] - self.first_magnitude) * (1 / self.steps.magnitude)
+        log_se = (self.coordinates.log_se[chunk] - self.first_log_se) * (1 / self.steps.log_se)
         bin_indices = magnitude.astype(np.int64)
         if self.shape[0] > 1:
             bin_indices += self.coordinates.df_bin[chunk] * self.shape[1]
@@ -55,12 +57,12 @@ def bin_genes(genes: GeneModel, coordinates: Coordinates) -> tuple[GeneModel, np
     sums = np.zeros((3, index.size))
     for chunk in make_chunk_slices(len(genes)):
         bin_indices = index.locate_genes(chunk).bin_indices
-        for total, weights in zip(sums, [None, *genes[chunk].compute_squares()], strict=False):
+        for total, weights in zip(sums, [None, *genes.compute_squares(chunk)], strict=False):
             total += np.bincount(bin_indices, weights, len(total))
     occupied = np.flatnonzero(sums[0])
     counts = sums[0, occupied]
     df = coordinates.bin_dfs[np.unravel_index(occupied, index.shape)[0]]
-    return genes.make_bins(np.sqrt(sums[1:, occupied] / counts), df), counts
+    return genes.make_bins(np.sqrt(sums[1:].take(occupied, axis=1) / counts), df), counts
 
 
 class InterpolationGrid:
@@ -68,6 +70,7 @@ class InterpolationGrid:
 
     def __init__(self, genes: GeneModel, coordinates: Coordinates) -> None:
         index = _BinIndex(coordinates, coordinates.node_steps)
+        self._gene_count = len(genes)
         self._positions = [index.locate_genes(chunk) for chunk in make_chunk_slices(len(genes))]
         is_occupied, is_node = np.zeros((2, index.size), bool)
         for positions in self._positions:
@@ -76,7 +79,7 @@ class InterpolationGrid:
         self.has_se_axis = index.shape[2] > 1
         self._run_offsets = _STENCIL * index.shape[2] - 1 if self.has_se_axis else _STENCIL[:1]
         is_node[np.flatnonzero(is_occupied)[:, None, None] + self._run_offsets[:, None] + np.arange(4)] = True
-        self._node_indices = np.cumsum(is_node) - 1
+        self._node_indices = np.cumsum(is_node, dtype=np.uint32) - 1  # unsigned: numba omits sign checks
         df_bin, magnitude, log_se = np.unravel_index(np.flatnonzero(is_node), index.shape)
         self.nodes = genes.make_nodes(
             index.first_magnitude + magnitude * index.steps.magnitude,
@@ -84,13 +87,18 @@ class InterpolationGrid:
             coordinates.bin_dfs[df_bin],
         )
 
-    def interpolate(self, values: np.ndarray, chunk: slice) -> np.ndarray:
-        """From quantities x nodes to quantities x the genes of one of `make_chunk_slices`."""
-        positions = self._positions[chunk.start // _CHUNK_SIZE]
-        out = np.empty((len(values), len(positions.bin_indices)))
-        runs = np.stack([values.T[start : len(self.nodes) - 3 + start] for start in range(4)], axis=2)
-        _interpolate_cubic(np.ascontiguousarray(runs), self._node_indices, self._run_offsets, *positions, out)
-        return out
+    def interpolate_logs(self, logs: np.ndarray, thread_pool: OrderedThreadPool) -> np.ndarray:
+        """From the logs of quantities x nodes to the values of quantities x genes."""
+        out = np.empty((len(logs), self._gene_count))
+
+        def fill_chunk(index: int) -> None:
+            positions = self._positions[index]
+            _interpolate_cubic(
+                logs, self._node_indices, self._run_offsets, *positions, out, index * _CHUNK_SIZE
+            )
+
+        list(thread_pool.map(fill_chunk, range(len(self._positions))))
+        return simd.exp_in_place(out)
 
     def compute_node_weights(self) -> np.ndarray:
         """Weights that turn a sum over the nodes into the sum over the genes of the interpolated values."""
@@ -98,6 +106,14 @@ class InterpolationGrid:
         for positions in self._positions:
             _accumulate_node_weights(self._node_indices, self._run_offsets, *positions, out)
         return out
+
+
+def interpolate_logs_on_integers(logs: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """From the logs of a function at 0, 1, ... to its values at 1 <= `positions` < len(logs) - 2."""
+    out, node_indices = np.empty((1, len(positions))), np.arange(len(logs), dtype=np.uint32)
+    bin_indices = positions.astype(np.int64)
+    _interpolate_cubic(logs[None], node_indices, _STENCIL[:1], bin_indices, positions, positions, out, 0)
+    return simd.exp_in_place(out[0])
 
 
 @jit_helper
@@ -108,36 +124,41 @@ def _compute_cubic_weights(position: float) -> tuple[float, float, float, float]
 
 
 @jit_helper
-def _sum_run(runs: np.ndarray, node: int, quantity: int, weights: tuple[float, float, float, float]) -> float:
-    run = runs[node, quantity]
-    return weights[0] * run[0] + weights[1] * run[1] + weights[2] * run[2] + weights[3] * run[3]
+def _sum_run(values: np.ndarray, row: int, node: int, weights: tuple[float, float, float, float]) -> float:
+    w0, w1, w2, w3 = weights
+    return (
+        w0 * values[row, node]
+        + w1 * values[row, node + 1]
+        + w2 * values[row, node + 2]
+        + w3 * values[row, node + 3]
+    )
 
 
 @jit_cached
 def _interpolate_cubic(
-    runs: np.ndarray,
+    values: np.ndarray,
     node_indices: np.ndarray,
     run_offsets: np.ndarray,
     bin_indices: np.ndarray,
     magnitude: np.ndarray,
     log_se: np.ndarray,
     out: np.ndarray,
+    first_column: int,
 ) -> None:
-    """`runs` is first node x quantities x 4."""
     for i in range(len(bin_indices)):
         weights, n0 = _compute_cubic_weights(magnitude[i]), node_indices[bin_indices[i] + run_offsets[0]]
         if len(run_offsets) == 1:
-            for quantity in range(len(out)):
-                out[quantity, i] = _sum_run(runs, n0, quantity, weights)
+            for row in range(len(out)):
+                out[row, first_column + i] = _sum_run(values, row, n0, weights)
             continue
         n1, n2 = node_indices[bin_indices[i] + run_offsets[1]], node_indices[bin_indices[i] + run_offsets[2]]
         n3, inner = node_indices[bin_indices[i] + run_offsets[3]], _compute_cubic_weights(log_se[i])
-        for quantity in range(len(out)):
-            out[quantity, i] = (
-                weights[0] * _sum_run(runs, n0, quantity, inner)
-                + weights[1] * _sum_run(runs, n1, quantity, inner)
-                + weights[2] * _sum_run(runs, n2, quantity, inner)
-                + weights[3] * _sum_run(runs, n3, quantity, inner)
+        for row in range(len(out)):
+            out[row, first_column + i] = (
+                weights[0] * _sum_run(values, row, n0, inner)
+                + weights[1] * _sum_run(values, row, n1, inner)
+                + weights[2] * _sum_run(values, row, n2, inner)
+                + weights[3] * _sum_run(values, row, n3, inner)
             )
 
 
@@ -153,8 +174,8 @@ def _accumulate_node_weights(
     for i in range(len(bin_indices)):
         (w0, w1, w2, w3), outer = _compute_cubic_weights(log_se[i]), _compute_cubic_weights(magnitude[i])
         for run in range(4):
-            nodes, weight = out[node_indices[bin_indices[i] + run_offsets[run]] :], outer[run]
-            nodes[0] += weight * w0
-            nodes[1] += weight * w1
-            nodes[2] += weight * w2
-            nodes[3] += weight * w3
+            node, weight = node_indices[bin_indices[i] + run_offsets[run]], outer[run]
+            out[node] += weight * w0
+            out[node + 1] += weight * w1
+            out[node + 2] += weight * w2
+            out[node + 3] += weight * w3

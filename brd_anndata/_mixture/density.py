@@ -55,10 +55,10 @@ def convert_to_spline(values: np.ndarray) -> np.ndarray:
 
 
 @jit_helper
-def locate_theta(grid: LikelihoodGrid, theta: float) -> tuple[int, float, float]:
-    """The row at or below θ, the fractional offset from it, and by how much θ was clamped to the grid."""
-    position = (theta - grid.first_theta) / THETA_STEP
-    clamped = min(max(position, 2.0), len(grid.log_likelihood) - 4.0)
+def locate_theta(offset: float, row_count: int) -> tuple[int, float, float]:
+    """From θ - `first_theta`: the row at or below θ, the fraction above it, and θ's clamped excess."""
+    position = offset / THETA_STEP
+    clamped = min(max(position, 2.0), row_count - 4.0)
     return int(clamped), clamped - int(clamped), (position - clamped) * THETA_STEP
 
 
@@ -84,12 +84,12 @@ def evaluate_spline(coefficients: np.ndarray, row: int, weights: SplineWeights) 
 
 @jit_helper
 def evaluate_likelihood(grid: LikelihoodGrid, theta: float, out: np.ndarray) -> None:
-    row, fraction, excess = locate_theta(grid, theta)
+    row, fraction, excess = locate_theta(theta - grid.first_theta, len(grid.log_likelihood))
     w0, w1, w2, w3 = compute_spline_weights(fraction)
     values, offset = grid.log_likelihood, grid.tail_slope * max(excess, 0.0)
-    r0, r1, r2, r3 = values[row - 1], values[row], values[row + 1], values[row + 2]
     for p in range(len(out)):
-        out[p] = simd.exp(offset + w0 * r0[p] + w1 * r1[p] + w2 * r2[p] + w3 * r3[p])
+        r0, r1, r2, r3 = values[row - 1, p], values[row, p], values[row + 1, p], values[row + 2, p]
+        out[p] = simd.exp(offset + w0 * r0 + w1 * r1 + w2 * r2 + w3 * r3)
 
 
 @jit_helper
@@ -125,7 +125,7 @@ def compute_log_posterior(
     for b in range(len(counts)):
         total += counts[b] * simd.log(mixture[b])
     for j in range(size):
-        row, fraction, _ = locate_theta(density.grid, atoms[j, THETA])
+        row, fraction, _ = locate_theta(atoms[j, THETA] - density.grid.first_theta, len(density.mass_penalty))
         penalty = evaluate_spline(density.mass_penalty, row, compute_spline_weights(fraction))
         total += compute_log_g0(density.g0, atoms[j, THETA]) - math.exp(atoms[j, LOG_MASS]) * penalty
     return total

@@ -33,6 +33,9 @@ class EffectMoments(NamedTuple):
 def _make_quadrature(df: float, dimension: int) -> Quadrature:
     if df > 1e4 * dimension:
         return Quadrature(np.ones(1), np.zeros(1))
+    if df > 500 * dimension**2:  # log r is nearly normal, so three Gauss-Hermite nodes suffice
+        log_ratio = 1 / df + math.sqrt(6 / df) * np.array([-1, 0, 1])
+        return Quadrature(np.exp(log_ratio), np.log([1 / 6, 2 / 3, 1 / 6]))
     extra = dimension - 1
     step = min(1.2 * math.sqrt(2 / (df + extra)), 0.6)
     log_ratio = np.arange(-8 - 2 * extra, 80 + 2 * extra) * step
@@ -63,7 +66,9 @@ def compute_effect_moments(
     t: np.ndarray, signal: np.ndarray, df: np.ndarray, dimension: int, probs: np.ndarray
 ) -> EffectMoments:
     """`probs` is each point's posterior over its values of `signal`."""
-    log_weights = np.log(np.maximum(probs, 1e-300)) - compute_log_likelihood(t, signal, df, dimension)
+    log_weights = np.log(np.maximum(probs, 1e-300, order="C")) - compute_log_likelihood(
+        t, signal, df, dimension
+    )
     out = np.empty((len(t), len(EffectMoments._fields)))
     for run, quadrature in _split_by_df(df, dimension):
         _integrate_effect_moments(t[run], signal[run], dimension / 2, *quadrature, log_weights[run], out[run])

@@ -1,23 +1,24 @@
 """The most probable mixtures of each size, and Laplace's approximation around them."""
 
 import math
+from functools import cache
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
-from scipy.special import erfc
 
-from .density import LOG_MASS, LOG_OCCUPIED_MASS_THRESHOLD, THETA, PosteriorDensity
-from .newton import LocalMaximum, maximize_log_posterior
+from .density import LOG_MASS, LOG_OCCUPIED_MASS_THRESHOLD, THETA, THETA_STEP, PosteriorDensity
+from .newton import LocalMaxima, maximize_log_posterior
 
 MAX_CLUSTERS = 16
 _LOG_EVIDENCE_CUTOFF = 3.0  # the search ends at a size that is this far below the best
 # A second mode of one size is at most this much lower, and at least so many standard deviations away.
 _MAX_LOG_DENSITY_GAP, _MIN_MAHALANOBIS_DISTANCE = 3.0, 4.0
 _RIDGE = 0.05  # stands in for the bounds of directions in which the density is flat
-_MIN_LOG_LIKELIHOOD = -100.0  # so that squared likelihood ratios stay finite
-_FIXED_DEVIATES = np.random.default_rng(0).standard_normal((64, 2 * MAX_CLUSTERS))
-_SPLIT_OFFSETS = np.array([[-0.4, -0.7], [-1.1, 0.7]])
+_SPLIT_OFFSETS = (-0.4, -0.7), (-1.1, 0.7)
+
+type Atom = tuple[float, float]  # log u and θ
 
 
 class Mode(NamedTuple):
@@ -26,55 +27,57 @@ class Mode(NamedTuple):
     log_evidence: float
 
 
-def find_modes(density: PosteriorDensity, *, require_occupied: bool) -> list[Mode]:
+def find_modes(
+    density: PosteriorDensity, likelihood: np.ndarray, *, require_occupied: bool, search_penalty: float = 0.0
+) -> list[Mode]:
     """Modes with 1, 2, ... atoms, each initialised from the previous one, until the evidence drops.
 
-    With `require_occupied`, there is one mode of each size, and the search ends at a low-mass atom that is
-    the most probable one for no gene.
+    `likelihood` is θ x bins. With `require_occupied`, there is one mode of each size, and the search ends at
+    a low-mass atom that is the most probable one for no gene. The drop is judged after subtracting
+    `search_penalty` for each atom.
     """
     log_likelihood, thetas = density.grid.log_likelihood, density.grid.thetas
-    starts = [
-        np.array([[math.log(density.counts.sum()), thetas[(log_likelihood @ density.counts).argmax()]]])
-    ]
-    likelihood = np.exp(np.maximum(log_likelihood, _MIN_LOG_LIKELIHOOD))
-    modes: list[Mode] = []
+    first_atom = math.log(density.counts.sum()), thetas[log_likelihood.dot(density.counts).argmax()]
+    starts, modes, max_score = np.array([[first_atom]]), list[Mode](), -math.inf
+    squared_likelihood = likelihood * likelihood
+    log_g0 = -0.5 * ((thetas - density.g0.mean) / density.g0.sd) ** 2
     for _ in range(MAX_CLUSTERS):
-        maxima = [maximize_log_posterior(density, start) for start in starts]
-        new_modes = _select_distinct_modes(maxima, max_count=1 if require_occupied else len(maxima))
+        maxima = maximize_log_posterior(density, starts)
+        new_modes = _select_distinct_modes(maxima, max_count=1 if require_occupied else len(starts))
         if not new_modes:
-            return modes or [Mode(maxima[0].atoms, np.eye(2), maxima[0].log_density)]
+            return modes or [Mode(maxima.atoms[0], np.eye(2), maxima.log_densities[0])]
         atoms = new_modes[0].atoms
-        rows = np.abs(atoms[:, THETA, None] - thetas).argmin(axis=1)
-        log_terms = log_likelihood[rows] + atoms[:, LOG_MASS, None]
-        is_unoccupied = atoms[:, LOG_MASS] < LOG_OCCUPIED_MASS_THRESHOLD
-        is_unoccupied[log_terms.argmax(axis=0)] = False
-        if require_occupied and is_unoccupied.any():
+        rows = [round((theta - thetas[0]) / THETA_STEP) for theta in atoms[:, THETA].tolist()]
+        log_terms = log_likelihood.take(rows, axis=0, mode="clip") + atoms[:, LOG_MASS, None]
+        light_atoms = np.flatnonzero(atoms[:, LOG_MASS] < LOG_OCCUPIED_MASS_THRESHOLD).tolist()
+        if (
+            require_occupied
+            and light_atoms
+            and not set(light_atoms) <= set(log_terms.argmax(axis=0).tolist())
+        ):
             break
         modes += new_modes
-        if new_modes[0].log_evidence < max(mode.log_evidence for mode in modes) - _LOG_EVIDENCE_CUTOFF:
+        score = new_modes[0].log_evidence - search_penalty * len(atoms)
+        if score < (max_score := max(max_score, score)) - _LOG_EVIDENCE_CUTOFF:
             break
         worst_bin = log_terms.max(axis=0).argmin()
-        outlier_atom = [0.5, thetas[log_likelihood[:, worst_bin].argmax()]]
+        new_atoms = [(0.5, thetas[log_likelihood[:, worst_bin].argmax()])]
         masses = np.exp(atoms[:, LOG_MASS])
-        mixture = masses @ likelihood[rows] / masses.sum()
-        starts = _make_initial_mixtures(
-            atoms, [outlier_atom, *_find_missing_atom(density, likelihood, mixture)]
-        )
+        mixture = (masses / masses.sum()).dot(likelihood.take(rows, axis=0, mode="clip"))
+        gains, new_masses = _score_new_atoms(density.counts, likelihood, squared_likelihood, mixture)
+        if gains[best := (gains + log_g0).argmax()] > 1:
+            new_atoms.append((math.log(max(new_masses[best], 1)), thetas[best]))
+        starts = _make_initial_mixtures(atoms.tolist(), new_atoms)
     return modes
 
 
-def draw_around_mode(mode: Mode) -> np.ndarray:
-    """The atoms of fixed draws from Laplace's approximation, one draw after another."""
-    offsets = _FIXED_DEVIATES[:, : mode.atoms.size] @ mode.covariance_factor.T
-    return (mode.atoms.ravel() + np.concatenate([offsets, -offsets])).reshape(-1, 2)
-
-
-def _select_distinct_modes(maxima: list[LocalMaximum], max_count: int) -> list[Mode]:
+def _select_distinct_modes(maxima: LocalMaxima, max_count: int) -> list[Mode]:
     """The highest proper maximum, and lower ones outside the normal approximations of those before them."""
     modes: list[Mode] = []
     precision_factors: list[np.ndarray] = []
     min_log_density = -math.inf
-    for log_density, atoms, negative_hessian in sorted(maxima, key=lambda maximum: -maximum.log_density):
+    for index in (-maxima.log_densities).argsort(stable=True).tolist():
+        log_density, atoms = float(maxima.log_densities[index]), maxima.atoms[index]
         if log_density <= min_log_density or len(modes) == max_count:
             break
         offsets = (
@@ -83,7 +86,8 @@ def _select_distinct_modes(maxima: list[LocalMaximum], max_count: int) -> list[M
         )
         if any(offset @ offset < _MIN_MAHALANOBIS_DISTANCE**2 for offset in offsets):
             continue
-        precision_factor, is_indefinite = dpotrf(negative_hessian + _RIDGE * np.eye(atoms.size), lower=True)
+        precision = maxima.negative_hessians[index] + _make_ridge(atoms.size)
+        precision_factor, is_indefinite = dpotrf(precision, lower=True)
         if not is_indefinite:
             covariance_factor = dtrtri(precision_factor, lower=True)[0].T
             modes.append(
@@ -94,32 +98,41 @@ def _select_distinct_modes(maxima: list[LocalMaximum], max_count: int) -> list[M
     return modes
 
 
+@cache
+def _make_ridge(width: int) -> np.ndarray:
+    return _RIDGE * np.eye(width)
+
+
 def _compute_log_volume(atoms: np.ndarray, covariance_factor: np.ndarray) -> float:
     """Of the normal approximation, minus the part in which atoms would be out of order."""
-    loadings, thetas = covariance_factor[THETA::2], atoms[:, THETA]
-    gaps, gap_variances = thetas[:, None] - thetas, ((loadings[:, None] - loadings) ** 2).sum(axis=2)
-    swap_probs = (erfc(gaps / np.sqrt(2 * gap_variances + 1e-300)) * (gaps > 0)).sum(axis=1)
-    log_determinant = np.log(covariance_factor.diagonal()).sum()
-    return len(atoms) * math.log(2 * math.pi) + log_determinant - np.log1p(swap_probs).sum()
+    # For so few atoms, lists are faster than arrays.
+    thetas, loadings = atoms[:, THETA].tolist(), covariance_factor[THETA::2].tolist()
+    log_volume = len(atoms) * math.log(2 * math.pi) + sum(
+        map(math.log, covariance_factor.diagonal().tolist())
+    )
+    for j in range(1, len(thetas)):
+        scores = ((thetas[j] - thetas[k]) / math.dist(loadings[j], loadings[k]) for k in range(j))
+        log_volume -= math.log1p(sum(math.erfc(score / math.sqrt(2)) for score in scores))
+    return log_volume
 
 
-def _find_missing_atom(
-    density: PosteriorDensity, likelihood: np.ndarray, mixture: np.ndarray
-) -> list[list[float]]:
-    """The new atom that increases the log posterior most in one Newton step for its mass, if any does."""
-    gene_count, thetas = density.counts.sum(), density.grid.thetas
-    scores = likelihood * (1 / mixture) - 1
-    gradients = np.maximum(scores @ density.counts, 0)
-    fractions = np.minimum(gradients / ((scores * scores) @ density.counts + 1), 0.5)
-    gains = gradients * fractions / 2
-    best = (gains - ((thetas - density.g0.mean) / density.g0.sd) ** 2 / 2).argmax()
-    return [[math.log(max(gene_count * fractions[best], 1)), thetas[best]]] if gains[best] > 1 else []
+def _score_new_atoms(
+    counts: np.ndarray, likelihood: np.ndarray, squared_likelihood: np.ndarray, mixture: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For a new atom at each θ, the gain in log likelihood of one Newton step for its mass, and that mass."""
+    gene_count, weights = counts.sum(), counts / mixture
+    gradients = likelihood.dot(weights) - gene_count  # the sum of L / mixture - 1
+    curvatures = squared_likelihood.dot(weights / mixture) - 2 * gradients - gene_count  # and of its squares
+    gradients = np.maximum(gradients, 0)
+    fractions = np.minimum(gradients / (curvatures + 1), 0.5)
+    return gradients * fractions / 2, gene_count * fractions
 
 
-def _make_initial_mixtures(atoms: np.ndarray, new_atoms: list[list[float]]) -> list[np.ndarray]:
+def _make_initial_mixtures(atoms: list[Atom], new_atoms: list[Atom]) -> np.ndarray:
     """Mixtures with one more atom: each one split, or one of `new_atoms` added."""
     starts = [
-        np.concatenate([atoms[:j], atoms[j] + _SPLIT_OFFSETS, atoms[j + 1 :]]) for j in range(len(atoms))
+        [*atoms[:j], *((log_mass + a, theta + b) for a, b in _SPLIT_OFFSETS), *atoms[j + 1 :]]
+        for j, (log_mass, theta) in enumerate(atoms)
     ]
-    starts += [np.concatenate([atoms, [atom]]) for atom in new_atoms]
-    return [start[start[:, THETA].argsort()] for start in starts]
+    starts += [[*atoms, atom] for atom in new_atoms]
+    return np.array([sorted(start, key=itemgetter(THETA)) for start in starts])

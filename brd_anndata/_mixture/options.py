@@ -87,6 +87,12 @@ class MixtureOptions:
             object.__setattr__(self, "min_effect", float(min_effect))
 
     @property
+    def resolved_inference(self) -> Inference:
+        """`n_draws` and the paper's preset turn "auto" into "mcmc"."""
+        is_sampling_implied = self.n_draws is not None or self.preset == "paper"
+        return "mcmc" if self.inference == "auto" and is_sampling_implied else self.inference
+
+    @property
     def relevance_rule(self) -> RelevanceRule:
         if self.preset == "paper" and self.min_effect is None:
             return "rank_mean"

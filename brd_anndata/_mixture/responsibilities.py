@@ -6,16 +6,20 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._runtime.jit import jit_cached
+from .._runtime.thread_pool import OrderedThreadPool
 from .density import (
     EMPTY,
     LOG_MASS,
     THETA,
+    THETA_STEP,
     LikelihoodGrid,
     add_scaled,
     evaluate_likelihood,
     fill_zeros,
     locate_theta,
 )
+
+_BATCH_SIZE = 1000  # draws
 
 
 class Draws(NamedTuple):
@@ -80,6 +84,10 @@ class NullGene(NamedTuple):
     thetas: np.ndarray
     log_likelihood: np.ndarray
 
+    def compute_log_weights(self, atoms: np.ndarray) -> np.ndarray:
+        """log u + log L(θ), which is largest at this gene's most probable atom."""
+        return atoms[..., LOG_MASS] + np.interp(atoms[..., THETA], self.thetas, self.log_likelihood)
+
 
 def make_draws(
     atom_counts: np.ndarray, atoms: np.ndarray, occupancy: np.ndarray, null_gene: NullGene | None
@@ -88,26 +96,40 @@ def make_draws(
     draws = Draws(atom_counts, atoms, occupancy, np.zeros(len(atom_counts), np.int64))
     if null_gene is None:
         return draws
-    starts, log_weights = draws.starts, atoms[:, LOG_MASS] + np.interp(atoms[:, THETA], *null_gene)
+    starts, log_weights = draws.starts, null_gene.compute_log_weights(atoms)
     log_weights[occupancy == EMPTY] = -np.inf
     best_rows = np.flatnonzero(log_weights == np.maximum.reduceat(log_weights, starts).repeat(atom_counts))
     return draws._replace(null_atom_index=best_rows[np.searchsorted(best_rows, starts)] - starts)
 
 
-class ResponsibilitySums(NamedTuple):
-    """Sums over draws, with a column for each point."""
-
-    ranks: np.ndarray
-    thetas: np.ndarray  # over the intervals between the grid's rows
-    theta_offsets: np.ndarray  # the same, times the fractional offset of θ within its interval
+class PointPosterior(NamedTuple):
+    rank_probs: np.ndarray  # ranks x points
+    thetas: np.ndarray  # broadcasts to the shape of `theta_probs`
+    theta_probs: np.ndarray  # points x θ
 
 
-def sum_responsibilities(
-    grid: LikelihoodGrid, draws: Draws, bin_indices: np.ndarray | None
-) -> ResponsibilitySums:
+def average_draws(
+    grid: LikelihoodGrid, draws: Draws, bin_indices: np.ndarray | None, thread_pool: OrderedThreadPool
+) -> PointPosterior:
     """`bin_indices` is each point's bin if every bin is one gene, and else None."""
-    thetas = np.zeros((2, *grid.log_likelihood.shape))
-    return ResponsibilitySums(_compute_rank_probs(grid, draws, bin_indices, 1, thetas)[0], *thetas)
+
+    def sum_batch(batch: Draws) -> tuple[np.ndarray, np.ndarray]:
+        # For each interval of θ: the responsibilities, and their products with θ's fractional offset in it.
+        interval_sums = np.zeros((2, *grid.log_likelihood.shape))
+        return _compute_rank_probs(grid, batch, bin_indices, 1, interval_sums)[0], interval_sums
+
+    ranks = np.zeros((draws.atom_counts.max(), grid.log_likelihood.shape[1]))
+    intervals = np.zeros((2, *grid.log_likelihood.shape))
+    for rank_sums, interval_sums in thread_pool.map(sum_batch, draws.split(_BATCH_SIZE)):
+        ranks[: len(rank_sums)] += rank_sums
+        intervals += interval_sums
+    support = np.flatnonzero(intervals[0].any(axis=1))
+    sums, offsets = intervals[:, support].transpose(0, 2, 1)
+    return PointPosterior(
+        ranks[: np.flatnonzero(ranks.any(axis=1))[-1] + 1] / len(draws.atom_counts),
+        grid.thetas[support] + THETA_STEP * offsets / np.maximum(sums, 1e-300),
+        sums / len(draws.atom_counts),
+    )
 
 
 def trace_ranks(
@@ -160,7 +182,7 @@ def _accumulate_responsibilities(
             for p in range(len(mixture)):
                 responsibilities[p] *= mass * mixture[p]
             if len(thetas):
-                row, fraction, _ = locate_theta(grid, atoms[start + j, THETA])
+                row, fraction, _ = locate_theta(atoms[start + j, THETA] - grid.first_theta, thetas.shape[1])
                 add_scaled(thetas[0, row], 1.0, responsibilities)
                 add_scaled(thetas[1, row], fraction, responsibilities)
             ends_rank = occupancy[start + j] != EMPTY and j >= null_atom_index[draw]

@@ -22,11 +22,16 @@ COLUMNS = (
 )
 # γ = 1. The ranks' 0.01 leaves a study's only hit no cluster of its own, and shrinks it to a third.
 _EFFECT_LOG_CONCENTRATION = 0.0, 0.0
+# Under that γ the evidence stays level over many more atoms, which change no effect.
+_EFFECT_SEARCH_PENALTY = 5.0
 _MIN_Z, _MAX_Z = 1e-12, 1e12  # smaller scores are rounding errors of 0, and larger ones are equivalent
+
+type GeneIndices = np.ndarray | slice
 
 
 class Posterior(NamedTuple):
-    rank_probs: np.ndarray  # ranks x genes
+    fitted_rank_probs: np.ndarray  # ranks x the genes in `fitted_indices`
+    fitted_indices: GeneIndices
     columns: dict[str, np.ndarray]
     draws: Draws
     diagnostics: Diagnostics
@@ -37,14 +42,22 @@ class Posterior(NamedTuple):
     def n_clusters_probs(self) -> np.ndarray:
         return self.draws.n_clusters_probs
 
+    def compute_rank_probs(self, gene_count: int) -> np.ndarray:
+        """Genes x ranks."""
+        probs = np.zeros((len(self.fitted_rank_probs), gene_count))
+        probs[0] = 1
+        probs[:, self.fitted_indices] = self.fitted_rank_probs
+        return probs.T
+
 
 def fit_mixture(
     estimates: EffectEstimates, options: MixtureOptions, rng: Generator, thread_pool: OrderedThreadPool
 ) -> Posterior:
     """Fit the model that `options` names to one contrast. Genes that it cannot use get rank 1."""
     pval = compute_pvalues(estimates, thread_pool, options.min_effect)
+    tested = _convert_to_indices(mask_tested(estimates.estimate, estimates.se))
     if options.model == "full":
-        posterior = _fit_full_model(estimates, options, rng, thread_pool)
+        posterior = _fit_full_model(estimates, tested, options, rng, thread_pool)
     else:
         is_t_normal = estimates.dimension == 1 and (
             not options.moderate_variance or np.isinf(estimates.df).all()
@@ -54,9 +67,8 @@ def fit_mixture(
 
     columns = posterior.columns
     columns |= {"estimate": estimates.estimate, "se": estimates.se, "df": estimates.df}
-    is_tested = mask_tested(estimates.estimate, estimates.se)
     columns |= {"pval": pval, "pval_adj": pval.copy()}
-    columns["pval_adj"][is_tested] = adjust_benjamini_hochberg(pval[is_tested])
+    columns["pval_adj"][tested] = adjust_benjamini_hochberg(pval[tested])
     if "lfsr" in columns:
         columns["svalue"] = compute_svalues(columns["lfsr"])
     columns["relevant"], threshold = mask_relevant(columns, options, is_joint=estimates.dimension > 1)
@@ -65,17 +77,20 @@ def fit_mixture(
 
 
 def _fit_full_model(
-    estimates: EffectEstimates, options: MixtureOptions, rng: Generator, thread_pool: OrderedThreadPool
+    estimates: EffectEstimates,
+    tested: GeneIndices,
+    options: MixtureOptions,
+    rng: Generator,
+    thread_pool: OrderedThreadPool,
 ) -> Posterior:
-    genes = FullModel(estimates.estimate, estimates.se, estimates.df, estimates.dimension)
-    is_inestimable = np.isnan(genes.estimate) | np.isnan(genes.se)
-    mask = mask_tested(genes.estimate, genes.se)
-    fit, lfsr, shrinkage, variance = None, *np.empty((3, 0))
-    if mask.any():
-        genes, prior = genes if mask.all() else genes[mask], options.resolve_prior(estimates.unit_variance)
+    genes, gene_count = FullModel.from_estimates(estimates, tested), len(estimates.se)
+    fit, rank_probs, lfsr, shrinkage, variance = None, np.empty((1, 0)), *np.empty((3, 0))
+    if len(genes):
+        prior = options.resolve_prior(estimates.unit_variance)
         fit = fit_informative_genes(genes, prior, options, rng, thread_pool)
         effect_fit, moments = fit, fit.compute_effect_moments()
-        (lfsr,) = fit.interpolate([moments.lfsr], thread_pool)
+        probs = fit.interpolate(np.vstack([fit.posterior.rank_probs, moments.lfsr]), thread_pool)
+        rank_probs, lfsr = probs[:-1], probs[-1]
         if options.settings.standardize_effects:
             # Real effects grow with a gene's own noise, which a prior on estimate / se allows for.
             mean, sd = (options.prior and options.prior.log_concentration) or _EFFECT_LOG_CONCENTRATION
@@ -87,17 +102,19 @@ def _fit_full_model(
                 replace(options, inference="map", n_draws=None),
                 rng,
                 thread_pool,
+                _EFFECT_SEARCH_PENALTY,
             )
             moments = effect_fit.compute_effect_moments()
-        shrinkage, variance = effect_fit.interpolate([moments.shrinkage, moments.variance], thread_pool)
+        shrinkage, variance = effect_fit.interpolate(np.array(moments[:2]), thread_pool)
 
-    posterior = _summarize_ranks(fit, mask, thread_pool)
+    posterior = _summarize_ranks(fit, rank_probs, tested, gene_count)
     columns = posterior.columns
-    columns["effect"] = estimates.estimate * _scatter_by_mask(np.minimum(shrinkage, 1), mask, 0.0)
-    columns["effect_sd"] = estimates.se * _scatter_by_mask(np.sqrt(variance), mask, 0.0)
-    columns["effect"][is_inestimable] = columns["effect_sd"][is_inestimable] = np.nan
+    untested_effects = 0 * (np.abs(estimates.estimate) + estimates.se)  # 0 if constant, NaN if inestimable
+    columns["effect"], columns["effect_sd"] = untested_effects, untested_effects.copy()
+    columns["effect"][tested] = estimates.estimate[tested] * np.minimum(shrinkage, 1)
+    columns["effect_sd"][tested] = genes.se * np.sqrt(variance)
     if estimates.dimension == 1:
-        columns["lfsr"] = _scatter_by_mask(np.minimum(lfsr, 0.5), mask, 1.0)
+        columns["lfsr"] = _scatter_values(np.minimum(lfsr, 0.5), tested, gene_count, 1.0)
     return posterior
 
 
@@ -105,38 +122,45 @@ def _fit_z_model(
     z: np.ndarray, options: MixtureOptions, rng: Generator, thread_pool: OrderedThreadPool
 ) -> Posterior:
     magnitude = np.minimum(np.abs(z), _MAX_Z)
-    mask, fit = magnitude > _MIN_Z, None
-    if mask.any():
-        fit = fit_informative_genes(
-            ZModel(magnitude[mask]), options.resolve_prior(1.0), options, rng, thread_pool
-        )
-    posterior = _summarize_ranks(fit, mask, thread_pool)
+    indices = _convert_to_indices(magnitude > _MIN_Z)
+    fit, rank_probs = None, np.empty((1, 0))
+    if len(genes := ZModel(magnitude[indices])):
+        fit = fit_informative_genes(genes, options.resolve_prior(1.0), options, rng, thread_pool)
+        rank_probs = fit.interpolate(fit.posterior.rank_probs, thread_pool)
+    posterior = _summarize_ranks(fit, rank_probs, indices, len(z))
     posterior.columns["effect"] = z
     return posterior
 
 
-def _summarize_ranks(fit: MixtureFit | None, mask: np.ndarray, thread_pool: OrderedThreadPool) -> Posterior:
-    """`fit` covers the genes in `mask`, and is None if there are none."""
-    fitted = fit.interpolate(fit.probs.ranks, thread_pool, normalize=True) if fit else np.empty((1, 0))
+def _summarize_ranks(
+    fit: MixtureFit | None, rank_probs: np.ndarray, indices: GeneIndices, gene_count: int
+) -> Posterior:
+    """This normalises the interpolated `rank_probs` in place. `fit` is None if `indices` is empty."""
+    rank_probs *= 1 / rank_probs.sum(axis=0)
+    v, mean_excess = np.zeros((2, rank_probs.shape[1]))
+    for probs in rank_probs[:0:-1]:
+        v += probs
+        mean_excess += v
+    # `argmax` along the first axis takes four times as long.
+    ranks = np.arange(1, len(rank_probs) + 1, dtype=np.int16)[:, None]
+    rank_mode = (ranks * (rank_probs == rank_probs.max(axis=0))).max(axis=0).astype(np.int64)
     columns = {
-        "rank_mean": _scatter_by_mask(
-            1 + np.einsum("r,rg->g", np.arange(float(len(fitted))), fitted), mask, 1.0
-        ),
-        "rank_mode": _scatter_by_mask(1 + fitted.argmax(axis=0), mask, 1),
-        "v": _scatter_by_mask(np.minimum(fitted[1:].sum(axis=0), 1), mask, 0.0),
+        "rank_mean": _scatter_values(1 + mean_excess, indices, gene_count, 1.0),
+        "rank_mode": _scatter_values(rank_mode, indices, gene_count, 1),
+        "v": _scatter_values(np.minimum(v, 1), indices, gene_count, 0.0),
     }
-    rank_probs = fitted
-    if not mask.all():
-        rank_probs = np.stack(
-            [_scatter_by_mask(row, mask, float(rank == 0)) for rank, row in enumerate(fitted)]
-        )
-    return Posterior(rank_probs, columns, *((fit.draws, fit.diagnostics) if fit else (NO_DRAWS, NOT_SAMPLED)))
+    draws, diagnostics = (fit.draws, fit.diagnostics) if fit else (NO_DRAWS, NOT_SAMPLED)
+    return Posterior(rank_probs, indices, columns, draws, diagnostics)
 
 
-def _scatter_by_mask(values: np.ndarray, mask: np.ndarray, default: float) -> np.ndarray:
-    """`values` at the true entries of `mask`, and `default` elsewhere."""
-    if len(values) == len(mask):
+def _convert_to_indices(mask: np.ndarray) -> GeneIndices:
+    return slice(None) if mask.all() else np.flatnonzero(mask)
+
+
+def _scatter_values(values: np.ndarray, indices: GeneIndices, length: int, default: float) -> np.ndarray:
+    """`values` at `indices`, and `default` elsewhere."""
+    if len(values) == length:
         return values
-    expanded = np.full(len(mask), default)
-    expanded[mask] = values
+    expanded = np.full(length, default)
+    expanded[indices] = values
     return expanded

@@ -1,18 +1,18 @@
 """p-values, false discovery rates and s-values."""
 
-from typing import cast
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import fdtrc, ndtri, stdtr
 
 from .._estimates import EffectEstimates
 from .._runtime.thread_pool import OrderedThreadPool
-from .binning import InterpolationGrid, make_chunk_slices
-from .models import Coordinates, FullModel, GridSteps, compute_asinh
+from .binning import interpolate_logs_on_integers, make_chunk_slices
+from .sorting import argsort_non_negative
 
 _MAX_DF = 1e12  # represents infinity
 _MIN_PVALUE = 1e-300
-_PVALUE_STEPS, _MAX_INTERPOLATED_T, _MIN_INTERPOLATED_COUNT = GridSteps(0.005), 10.0, 2000
+_T_STEP, _MAX_INTERPOLATED_T, _MIN_INTERPOLATED_COUNT = 1 / 80, 10.0, 2000
 
 
 def compute_pvalues(
@@ -36,22 +36,22 @@ def compute_pvalues(
 
 def _compute_t_pvalues(magnitude: np.ndarray, df: np.ndarray) -> np.ndarray:
     """For genes with the largest df, which usually all have, this interpolates SciPy's to a relative 2e-8."""
-    pval = np.ones(len(df))
-    is_interpolated = (magnitude > 0) & (magnitude < _MAX_INTERPOLATED_T) & (df == np.fmax.reduce(df))
+    max_df = np.fmax.reduce(df)
+    is_interpolated = (magnitude < _MAX_INTERPOLATED_T) & (df == max_df)
     if np.count_nonzero(is_interpolated) < _MIN_INTERPOLATED_COUNT:
-        is_interpolated[:] = False
+        pval = 2 * stdtr(df, -magnitude)
     else:
-        t, shared_df = magnitude[is_interpolated], df[[is_interpolated.argmax()]]
-        genes = FullModel(t, np.broadcast_to(1.0, t.shape), np.broadcast_to(shared_df, t.shape), 1)
-        grid = InterpolationGrid(
-            genes, Coordinates(_PVALUE_STEPS, _PVALUE_STEPS, compute_asinh(t), bin_dfs=shared_df)
-        )
-        nodes = cast(FullModel, grid.nodes)
-        log_pval = grid.interpolate(np.log(2 * stdtr(shared_df, -nodes.estimate))[None], slice(0, len(t)))[0]
-        pval[is_interpolated] = np.exp(np.minimum(log_pval, 0))
-    others = np.flatnonzero(~is_interpolated & (magnitude != 0))
-    pval[others] = 2 * stdtr(df[others], -magnitude[others])
+        positions = np.fmin(magnitude, _MAX_INTERPOLATED_T) / _T_STEP + 1
+        pval = np.minimum(interpolate_logs_on_integers(_tabulate_log_pvalues(max_df), positions), 1)
+        others = np.flatnonzero(~is_interpolated)
+        pval[others] = 2 * stdtr(df[others], -magnitude[others])
+    pval[magnitude == 0] = 1  # also where df is NaN
     return pval
+
+
+@lru_cache(maxsize=64)
+def _tabulate_log_pvalues(df: float) -> np.ndarray:
+    return np.log(2 * stdtr(df, -_T_STEP * np.arange(-1, _MAX_INTERPOLATED_T / _T_STEP + 3)))
 
 
 def compute_normal_scores(estimates: EffectEstimates, pval: np.ndarray) -> np.ndarray:
@@ -64,18 +64,22 @@ def compute_normal_scores(estimates: EffectEstimates, pval: np.ndarray) -> np.nd
 
 def adjust_benjamini_hochberg(pval: np.ndarray) -> np.ndarray:
     """Adjusted p-values. Unlike in SciPy, NaN passes through and does not count as a test."""
-    order = np.argsort(pval)
+    order = argsort_non_negative(pval)
     ascending, test_count = pval[order], len(pval) - np.count_nonzero(np.isnan(pval))
-    tests = ascending[:test_count]
-    tests *= test_count
-    tests /= np.arange(1.0, test_count + 1)
-    np.minimum.accumulate(tests[::-1], out=tests[::-1])
-    adjusted = np.empty(len(pval))
-    adjusted[order] = ascending
-    return adjusted
+    ascending[:test_count] *= test_count / np.arange(1.0, test_count + 1)
+    return _unsort_suffix_minima(ascending, order)
 
 
 def compute_svalues(lfsr: np.ndarray) -> np.ndarray:
     """The mean of all the values up to each one. Tied genes get the same s-value."""
-    values, inverse, ties = np.unique(lfsr, return_inverse=True, return_counts=True)
-    return ((values * ties).cumsum() / ties.cumsum())[inverse]
+    order = argsort_non_negative(lfsr)
+    ascending = lfsr[order]
+    means = ascending.cumsum() / np.arange(1.0, len(lfsr) + 1)
+    means[:-1][ascending[:-1] == ascending[1:]] = np.inf
+    return _unsort_suffix_minima(means, order)
+
+
+def _unsort_suffix_minima(values: np.ndarray, order: np.ndarray) -> np.ndarray:
+    out = np.empty(len(values))
+    out[order[::-1]] = np.fmin.accumulate(values[::-1])
+    return out

@@ -40,6 +40,11 @@ def jit_helper(function: Callable[..., Any], **options: Any) -> Callable[..., An
     return numba.extending.register_jitable(**_OPTIONS | options)(function)
 
 
+def jit_inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Like `jit_helper`, and quicker to compile for a function with loops that is called only once."""
+    return numba.njit(function, inline="always", **_OPTIONS)
+
+
 class _CompileListener(event.Listener):
     """numba emits its compile event only after a cache miss."""
 

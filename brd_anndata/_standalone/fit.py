@@ -250,5 +250,5 @@ def _run_fit(
     table = pd.DataFrame(columns, index=index, copy=False)
     draws = posterior.draws
     trace = pd.DataFrame({"n_clusters": draws.n_clusters, "log_variance": draws.rank_one_thetas})
-    summaries = posterior.rank_probs.T, draws.n_clusters_probs, posterior.diagnostics, trace
+    summaries = posterior.compute_rank_probs(len(table)), draws.n_clusters_probs, posterior.diagnostics, trace
     return Fit(table, *summaries, _posterior=posterior._replace(columns={}), _options=options)

@@ -27,8 +27,8 @@ def trace(
 ) -> AxesResult:
     """Plot each chain's stored draws: the log variance of rank 1 above, and the mixture's components below.
 
-    The two plots are the `child_axes` of a panel. The options and the return value are as in
-    `sc.pl.brd_volcano`.
+    A contrast that was not sampled shows its most probable mixture as one point. The two plots are the
+    `child_axes` of a panel. The options and the return value are as in `sc.pl.brd_volcano`.
 
     Examples
     --------
@@ -75,6 +75,6 @@ def _draw_panel(contrast: StoredContrast, ax: Axes) -> None:
         count_ax.set_xlabel(f"draw (R-hat {diagnostics['rhat']:.3f}, ESS {diagnostics['ess']:,.0f})")
         add_side_legend(variance_ax)
     else:
-        count_ax.set(xticks=[], xlabel="the most probable mixture (no chains)")
+        count_ax.set(xticks=[], xlabel="not sampled: the most probable mixture")
     for child_ax in (variance_ax, count_ax):
         despine(child_ax)

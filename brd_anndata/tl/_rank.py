@@ -91,7 +91,8 @@ def rank(
     preset, prior
         "default", or "paper" for the published model exactly. A `brd.Prior` overrides either's priors.
     inference
-        "mcmc" samples the posterior. "map" takes the most probable mixture, for hundreds of contrasts.
+        "mcmc" samples the posterior, and "map" averages its modes. "auto" samples a contrast only if its
+        modes are not accurate, or under `n_draws` or the paper's preset.
     n_draws
         Draws over all chains. By default they run until they have converged.
     n_jobs

@@ -65,7 +65,7 @@ def test_joint_contrast(dimension, df):
         posterior = fit_mixture(estimates, MixtureOptions("paper", n_draws=DRAWS // 2), rng, thread_pool)
     fit = SimpleNamespace(
         table=posterior.columns,
-        rank_probs=posterior.rank_probs.T,
+        rank_probs=posterior.compute_rank_probs(5),
         n_clusters_probs=posterior.n_clusters_probs,
     )
     assert_matches(fit, oracle.compute_exact_effect_posterior(vectors, se, df))

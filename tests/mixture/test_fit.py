@@ -32,13 +32,17 @@ def test_results_are_probabilities_and_shrink(seed, n, log_unit, inference):
 @given(st.integers(0, 10**6), st.sampled_from([100, 3000]))
 def test_mean_rank_grows_with_the_size_of_z(seed, n):
     z = simulate_scores(seed, n)
-    ranks = brd.fit_z(z).table["rank_mean"].to_numpy()[np.abs(z).argsort()]
+    ranks = brd.fit_z(z, inference="mcmc").table["rank_mean"].to_numpy()[np.abs(z).argsort()]
     assert np.diff(ranks).min() > (-0.01 if n == 100 else -1e-6)
     assert ranks[-1] > ranks[0]
 
 
-def test_binning_leaves_no_ties():
-    assert brd.fit_z(simulate_scores(0, 5000)).table["rank_mean"].nunique() > 4990
+@pytest.mark.parametrize("inference", ["mcmc", "map"])
+def test_binning_leaves_no_ties(inference):
+    table = brd.fit_z(simulate_scores(0, 5000), inference=inference).table
+    unsaturated = table["rank_mean"][table["v"] < 1 - 1e-9]
+    assert len(unsaturated) > 4900
+    assert unsaturated.is_unique
 
 
 @pytest.mark.parametrize("df", [0.7, 9, 5000, np.inf, np.resize([9, 9, 9, 4], 5000)])
