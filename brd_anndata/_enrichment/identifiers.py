@@ -24,10 +24,21 @@ def normalize_gene_id(name: object, *, keep_version: bool = False) -> str | None
     return str(int(name)) if isinstance(name, float | np.floating) and name.is_integer() else str(name)
 
 
+def normalize_gene_ids(names: Iterable[object]) -> list[str | None]:
+    """`normalize_gene_id` of each name. Most are plain or missing, and need no call."""
+    values = np.fromiter(names.tolist() if isinstance(names, pd.Index | pd.Series) else names, object)
+    return [
+        name
+        if name is None or (type(name) is str and name.isalnum() and name != "NA")
+        else normalize_gene_id(name)
+        for name in np.where(pd.isna(values), None, values).tolist()
+    ]
+
+
 def deduplicate_genes(names: Iterable[object]) -> dict[str, str]:
     """Map each gene's case-folded key to its first spelling, in input order."""
     genes: dict[str, str] = {}
-    for name in map(normalize_gene_id, names):
+    for name in normalize_gene_ids(names):
         if name is not None:
             genes.setdefault(name.casefold(), name)
     return genes
@@ -35,4 +46,4 @@ def deduplicate_genes(names: Iterable[object]) -> dict[str, str]:
 
 def make_gene_keys(names: Iterable[object]) -> list[str | None]:
     """Return each name's key in `deduplicate_genes`."""
-    return [name and name.casefold() for name in map(normalize_gene_id, names)]
+    return [name and name.casefold() for name in normalize_gene_ids(names)]

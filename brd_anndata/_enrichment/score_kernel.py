@@ -29,25 +29,28 @@ def score_rows(
     buffer, last_seen = np.empty(get_max_length(indptr, rows)), np.empty(means.shape[1], np.int64)
     controls = np.empty(CONTROL_COUNT)
     for i in range(len(rows)):
-        level = levels[i]
-        if level < 0:
+        if levels[i] < 0:
             continue
-        start, stop = indptr[rows[i]], indptr[rows[i] + 1]
+        level, start, stop = np.uint64(levels[i]), indptr[rows[i]], indptr[rows[i] + 1]
         values, scores = buffer[: stop - start], out[i]
         load_vector(data[start:stop], indices, start, last_seen, values)
         invert_log1p(values, log_of_base)
         transform_in_place(values, scales[i], function_code)
         controls[:] = 0
+        # A separate loop has no unpredictable branch, so that its cache misses overlap.
         for k in range(len(values)):
             gene = get_minor_index(indices, start, k)
             x = values[k] if abs(values[k]) < math.inf else means[level, gene]
             for c in range(CONTROL_COUNT):
                 controls[c] += x * control_weights[level, gene, c]
-            x *= gene_weights[level, gene]
+            values[k] = x * gene_weights[level, gene]
+        for k in range(len(values)):
+            gene, x = get_minor_index(indices, start, k), values[k]
             for m in range(set_indptr[gene], set_indptr[gene + np.uint64(1)]):
                 scores[set_indices[m]] += x
         for s in range(len(scores)):
-            score = scores[s] * inverse_sizes[level, s]
-            for c in range(CONTROL_COUNT):
-                score -= controls[c] * control_loadings[level, c, s]
-            scores[s] = score
+            scores[s] *= inverse_sizes[level, s]
+        for c in range(CONTROL_COUNT):
+            control, loadings = controls[c], control_loadings[level, c]
+            for s in range(len(scores)):
+                scores[s] -= control * loadings[s]

@@ -13,7 +13,7 @@ from .._matrix.transform import ElementwiseTransform
 from .score_kernel import score_rows
 from .score_weights import ScoreWeights
 
-_BLOCK_SCORES = 2**20
+_BLOCK_SCORES = 2**18
 _MAX_COPIED_VALUES = 2**24
 
 

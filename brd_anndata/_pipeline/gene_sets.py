@@ -21,7 +21,6 @@ from .._results import StoredContrast, StoredResult
 from .._runtime import logging
 from .._runtime.thread_pool import OrderedThreadPool
 from .._validation import ParameterError, format_names
-from .params import RankParams
 from .samples import load_fitted_data
 
 
@@ -33,9 +32,9 @@ def run_gene_set_tests(
     thread_pool: OrderedThreadPool,
 ) -> dict[str, pd.DataFrame]:
     """Each contrast's table of `SET_COLUMNS`, by descending |t|."""
-    n_factors = RankParams.deserialize(result.params).n_factors
     try:
         data, columns = _load_fitted_genes(adata, result, thread_pool)
+        n_factors = result.params["n_factors"]
         subsets, _ = select_estimable_subsets(data.design, n_factors)
         _check_contrasts_are_unchanged(data, columns, subsets, result)
     except (KeyError, ValueError) as error:
@@ -48,11 +47,10 @@ def run_gene_set_tests(
     terms = pd.concat(
         pd.DataFrame({"category": category, "term": names}) for category, names in annotation.terms.items()
     )
-    is_large_enough = np.diff(members.indptr) >= limits.min_size
-    members, terms = members[is_large_enough], terms[is_large_enough]
     gene_codes = np.full(len(data.gene_names), -1)
     gene_codes[columns] = annotation.find_genes(result.symbols)
-    scored = score_gene_sets(data, subsets, members, gene_codes)
+    scored = score_gene_sets(data, subsets, members, gene_codes, limits)
+    members, terms = members[scored.indices], terms.iloc[scored.indices]
     estimators: list[SubsetEstimator] = [*build_gaussian_estimators(scored.data, subsets)]
     if n_factors:
         estimators = adjust_sets_for_factors(data, scored.data, estimators, n_factors)
@@ -81,11 +79,12 @@ def _load_fitted_genes(
 ) -> tuple[PreparedData, np.ndarray]:
     """The data with the fitted genes as its `gene_mask`, and the column of each of `result.genes`."""
     data = load_fitted_data(adata, result, thread_pool)
-    # Repeated names are matched in their order.
-    live, fitted = (
-        pd.MultiIndex.from_arrays([names, names.groupby(names).cumcount()])
-        for names in map(pd.Series, (data.gene_names, result.genes))
-    )
+    live, fitted = data.gene_names, pd.Index(result.genes)
+    if not live.is_unique:  # repeated names are matched in their order
+        live, fitted = (
+            pd.MultiIndex.from_arrays([names, names.groupby(names).cumcount()])
+            for names in map(pd.Series, (live, fitted))
+        )
     if ((columns := live.get_indexer(fitted)) < 0).any():
         raise ValueError(f"The matrix lacks the fitted genes {format_names(result.genes[columns < 0], 3)}.")
     if data.gene_offsets is not None:

@@ -80,7 +80,6 @@ class RankParams:
         transform = stored.get("requested_transform") or stored["transform"]
         return cls(
             spec,
-            n_factors=stored["n_factors"],
             layer=stored.get("layer"),
             use_raw=bool(stored["use_raw"]),
             transform=transform,

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from .._enrichment.identifiers import make_gene_keys, normalize_gene_id
+from .._enrichment.identifiers import make_gene_keys, normalize_gene_ids
 from .._results import ColumnRef, Direction, StoredContrast, StoredResult
 from .._runtime import logging
 
@@ -90,7 +90,7 @@ def _build_backgrounds(
 ) -> dict[str, pd.DataFrame]:
     symbols = contrasts[0].result.symbols
     gene_codes = pd.factorize(np.array(make_gene_keys(symbols), object))[0]  # -1 without a name
-    identifiers = pd.Index([normalize_gene_id(symbol) for symbol in symbols], dtype=str, name="gene")
+    identifiers = pd.Index(normalize_gene_ids(symbols), dtype=str, name="gene")
     tables = {}
     for contrast in contrasts:
         listed_codes = gene_codes[contrast.select_relevant_genes(direction, min_rank)]

@@ -9,7 +9,6 @@ from .._pipeline.gene_sets import run_gene_set_tests
 from .._results import ColumnRef, StoredResult, store_gene_sets
 from .._runtime.thread_pool import OrderedThreadPool
 from .._standalone.enrich import GeneSets, load_annotation
-from .._validation import Parameter, ParameterError
 
 
 def gene_sets(
@@ -59,12 +58,6 @@ def gene_sets(
     limits, result = SizeLimits(min_size, max_size), StoredResult(adata, key, gene_symbols)
     is_tested = np.logical_or.reduce([contrast.is_tested for contrast in result.select_contrasts()])
     annotation = load_annotation(gene_sets, result.symbols[is_tested], limits)
-    sizes = np.concatenate([np.diff(members.indptr) for members in annotation.members.values()])
-    if not limits.mask_term_sizes(sizes).any():
-        raise ParameterError(
-            t"No gene set is within {Parameter('min_size', min_size)} and {Parameter('max_size', max_size)}: "
-            t"the sets have {sizes.min():,} to {sizes.max():,} tested genes. Change these limits."
-        )
     with OrderedThreadPool(n_jobs) as thread_pool:
         tables = run_gene_set_tests(adata, result, annotation, limits, thread_pool)
     adata = adata.copy() if copy else adata
