@@ -18,6 +18,7 @@ _R_NAMES = {
     r"(?:adata\.)?obs": "the sample table",
     r"(?:adata\.)?var": "the gene table",
     r"adata\.uns\[[^]]*]|adata": "x",
+    r"scanpy\.settings\.datasetdir": "the working directory",
     r"AnnData": "object",
 }
 _QUOTED_TEXT = re.compile(r"""((?<![\w\[])(?:'[^']*'|"[^"]*"))""")  # the user's names

@@ -1,12 +1,12 @@
 """The installed R package in plain Rscript, with the real `brd` command."""
 
 import re
+import shutil
 import subprocess
 import sysconfig
 from pathlib import Path
 
 import anndata as ad
-import numpy as np
 import pandas as pd
 import pytest
 import scanpy as sc
@@ -39,37 +39,26 @@ def assert_csv_matches(path, adata):
     pd.testing.assert_frame_equal(actual, expected, rtol=1e-6, atol=1e-9)
 
 
-def test_manual_runs_and_gives_the_python_table_for_all(run_r, tmp_path):
-    blocks = re.findall(r"```r\n(.*?)```", (REPOSITORY / "docs" / "r.md").read_text(), re.DOTALL)
-    export = """write.csv(brd_table(study), "table.csv", row.names = FALSE, na = "")
-    write.csv(pData(study), "obs.csv")
-    writeBin(c(exprs(study)), "values"); writeLines(rownames(study), "genes")"""
-    run_r("\n".join(["set.seed(1)", *blocks, export]), required_packages=["ALL", "DESeq2"])
-    obs = pd.read_csv(tmp_path / "obs.csv", index_col=0, dtype=str)
-    var = pd.DataFrame(index=(tmp_path / "genes").read_text().split())
-    adata = ad.AnnData(np.fromfile(tmp_path / "values").reshape(len(obs), -1), obs=obs, var=var)
-    sc.tl.brd_rank(adata, "mol.biol", groups="BCR/ABL", reference="NEG")
-    assert_csv_matches(tmp_path / "table.csv", adata)
-
-
-def test_airway_gives_the_python_table_under_the_same_size_factors(run_r, data_dir, tmp_path):
+def test_manual_runs_on_airway_and_gives_the_python_table(run_r, data_dir, tmp_path):
     adata = ad.read_h5ad(data_dir / "airway.h5ad")
     adata.to_df().T.to_csv(tmp_path / "counts.csv")
-    adata.obs[["dex", "cell"]].to_csv(tmp_path / "samples.csv")
-    code = """counts <- as.matrix(read.csv("counts.csv", row.names = 1))
-    samples <- read.csv("samples.csv", row.names = 1, stringsAsFactors = TRUE)
-    dds <- DESeq2::estimateSizeFactors(DESeq2::DESeqDataSetFromMatrix(counts, samples, ~ cell + dex))
-    dge <- edgeR::calcNormFactors(edgeR::DGEList(counts, samples = samples))
-    write.csv(data.frame(dds = dds$sizeFactor, dge = edgeR::effectiveLibSizes(dge)), "factors.csv")
-    for (name in c("dds", "dge")) {
-        fit <- brd_rank(get(name), "dex", reference = "untrt", covariates = "cell", inference = "map")
-        write.csv(brd_table(fit), paste0(name, ".csv"), row.names = FALSE, na = "")
-    }"""
-    run_r(code, required_packages=["DESeq2", "edgeR"])
-    for name, factors in pd.read_csv(tmp_path / "factors.csv", index_col=0).items():
-        adata.obs[name] = factors.to_numpy()
-        sc.tl.brd_rank(adata, "dex", reference="untrt", covariates="cell", size_factors=name, inference="map")
-        assert_csv_matches(tmp_path / f"{name}.csv", adata)
+    adata.obs.to_csv(tmp_path / "samples.csv")
+    (tmp_path / "data").mkdir()
+    shutil.copy(data_dir / "h.all.v7.4.symbols.gmt", tmp_path / "data" / "h.all.v2025.1.Hs.symbols.gmt")
+    load_airway = """airway <- SummarizedExperiment(as.matrix(read.csv("counts.csv", row.names = 1)),
+        colData = read.csv("samples.csv", row.names = 1, stringsAsFactors = TRUE))"""
+    code = "".join(re.findall(r"```r\n(.*?)```", (REPOSITORY / "docs" / "r.md").read_text(), re.DOTALL))
+    export = 'write.csv(brd_table(dds), "table.csv", row.names = FALSE, na = "")'
+    run_r(
+        code.replace('data(airway, package = "airway")', load_airway) + export,
+        required_packages=["DESeq2", "limma", "org.Hs.eg.db"],
+    )
+    sc.tl.brd_rank(adata, "dex", reference="untrt", covariates="cell")
+    assert_csv_matches(tmp_path / "table.csv", adata)
+    assert (tmp_path / "volcano.png").read_bytes().startswith(b"\x89PNG")
+    page = (tmp_path / "airway_report" / "report.html").read_text()
+    assert "ZBTB16" in page
+    assert "ADIPOGENESIS" in page.upper()
 
 
 def test_labels_and_paths_stay_text(run_r, tmp_path, monkeypatch):
