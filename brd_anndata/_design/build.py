@@ -15,6 +15,7 @@ from .groups import GroupComparison, resolve_groups
 from .hypotheses import HypothesisBuilder, name_contrasts
 from .linear import Hypothesis, LinearComparison
 from .spec import DesignSpec
+from .terms import TermStructure
 from .variables import (
     CategoricalVariable,
     Variable,
@@ -82,7 +83,7 @@ def build_design(obs: pd.DataFrame, spec: DesignSpec, integer_codes: Collection[
         )
 
     model = (
-        _encode_formula(spec, columns, variables, is_used)
+        _encode_formula(spec, columns, variables, sample, is_used)
         if spec.formula
         else _encode_groupby(spec, variables, is_used)
     )
@@ -91,7 +92,7 @@ def build_design(obs: pd.DataFrame, spec: DesignSpec, integer_codes: Collection[
         for name, v in variables.items()
         if isinstance(v, CategoricalVariable) and name != spec.groupby
     ]
-    measurements = [v for v in variables.values() if isinstance(v, np.ndarray)]
+    measurements = {name: v for name, v in variables.items() if isinstance(v, np.ndarray)}
     return Design(
         is_used=is_used,
         group=model.group,
@@ -103,7 +104,8 @@ def build_design(obs: pd.DataFrame, spec: DesignSpec, integer_codes: Collection[
         column_sources=np.array(model.sources, object),
         comparison=model.comparison,
         covariate_codes=combine_codes(covariates, row_count),
-        measurements=np.reshape(measurements, (len(measurements), row_count)).T,
+        measurements=np.reshape(list(measurements.values()), (len(measurements), row_count)).T,
+        measurement_names=list(measurements),
         observation_counts=np.ones(row_count, np.int64),
     )
 
@@ -133,7 +135,11 @@ def _encode_groupby(spec: DesignSpec, variables: dict[str, Variable], is_used: n
 
 
 def _encode_formula(
-    spec: DesignSpec, columns: dict[str, pd.Series], variables: dict[str, Variable], is_used: np.ndarray
+    spec: DesignSpec,
+    columns: dict[str, pd.Series],
+    variables: dict[str, Variable],
+    sample: CategoricalVariable | None,
+    is_used: np.ndarray,
 ) -> _ModelColumns:
     assert spec.formula is not None
     categorical = {name: v for name, v in variables.items() if isinstance(v, CategoricalVariable)}
@@ -163,7 +169,8 @@ def _encode_formula(
         }
         for name, v in categorical.items()
     }
-    builder = HypothesisBuilder(model, label_rows)
+    is_between = {name: _is_constant_in_samples(v, sample, is_used) for name, v in variables.items()}
+    builder = HypothesisBuilder(model, label_rows, TermStructure(model, group.codes[rows], is_between))
     contrasts = name_contrasts(list(model.term_columns)[-1] if spec.contrasts is None else spec.contrasts)
     comparison = LinearComparison(
         [builder.add_contrast(name, contrast) for name, contrast in contrasts.items()]
@@ -175,6 +182,15 @@ def _encode_formula(
     )
     block = _center_columns(block, is_used) if is_numeric else block
     return _ModelColumns([block], builder.column_names, builder.column_sources, comparison, group, conditions)
+
+
+def _is_constant_in_samples(
+    variable: Variable, sample: CategoricalVariable | None, is_used: np.ndarray
+) -> bool:
+    if sample is None:
+        return False
+    values = (variable if isinstance(variable, np.ndarray) else variable.codes)[is_used]
+    return bool((values == values[find_first_rows(sample.codes[is_used])][sample.codes[is_used]]).all())
 
 
 def _take_values(column: pd.Series, variable: Variable, rows: np.ndarray) -> Any:

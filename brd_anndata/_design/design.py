@@ -10,7 +10,7 @@ from scipy import sparse
 
 from .._validation import format_names
 from .contrast import Contrast
-from .projection import Projection, compute_whitening
+from .projection import Projection
 from .variables import CategoricalVariable, combine_codes, find_first_rows, make_indicators
 
 MAX_NUISANCE_COLUMNS = 5000
@@ -43,7 +43,12 @@ class Design:
     comparison: Comparison
     covariate_codes: np.ndarray  # of the combinations of categorical covariates
     measurements: np.ndarray  # rows x the numeric variables behind `matrix`
+    measurement_names: list[str]
     observation_counts: np.ndarray  # that a row represents in the degrees of freedom
+    pools_rows: bool = (
+        True  # whether a formula's contrast is fitted also to the groups that it does not compare
+    )
+    parent_codes: np.ndarray | None = None  # after `merge_subjects`: the row of each original row, or -1
 
     @cached_property
     def strata(self) -> np.ndarray:
@@ -90,6 +95,14 @@ class Design:
             observation_counts=np.ones(len(design.is_used), np.int64),
         )
 
+    def merge_subjects(self, rows: np.ndarray) -> Self:
+        """A row for each sample among `rows`: the level of a split plot at which subjects are compared."""
+        assert self.sample is not None
+        codes = np.full(len(self.is_used), -1)
+        codes[rows] = np.unique(self.sample.codes[rows], return_inverse=True)[1]
+        design = self.aggregate_rows(codes, np.ones(len(codes)))
+        return replace(design, observation_counts=np.ones(len(design.is_used), np.int64), parent_codes=codes)
+
     def build_subsets(self) -> Iterator[SubsetDesign]:
         order = np.argsort(self.strata, stable=True)[np.count_nonzero(self.strata < 0) :]
         for rows in np.split(order, np.flatnonzero(np.diff(self.level.codes[order])) + 1):
@@ -127,6 +140,8 @@ class SubsetDesign:
     model_columns: np.ndarray  # of the full model, in which each group has its own mean
     contrasts: list[Contrast]
     tests_indicators: bool  # whether each tested column is 1 in one group and 0 in its reference
+    reference_column: int | None = None  # indicates the reference, if that is not all other rows
+    is_compared: np.ndarray | None = None  # for each row; None for all
 
     @property
     def is_joint(self) -> bool:
@@ -136,9 +151,15 @@ class SubsetDesign:
     def get_tested_columns(self, index: int) -> np.ndarray:
         return self.tested_columns if self.is_joint else self.tested_columns[[index]]
 
-    def compute_group_mask(self, index: int) -> np.ndarray | None:
-        """The rows of the contrast's group; None unless it compares groups."""
-        return self.tested[:, [index]].toarray()[:, 0] > 0 if self.tests_indicators else None
+    def compute_sides(self, index: int) -> np.ndarray | None:
+        """Masks of the rows of the contrast's group and of its reference; None unless it compares groups."""
+        if not self.tests_indicators:
+            return None
+        if (contrast := self.contrasts[index]).kind == "groups":  # quicker than slicing the matrix
+            is_group = self.design.group.codes[self.rows] == self.design.group.labels.index(contrast.group)
+        else:
+            is_group = self.tested.toarray()[:, 0] > 0
+        return np.array([is_group, ~is_group & (True if self.is_compared is None else self.is_compared)])
 
     def get_columns(self, columns: np.ndarray) -> sparse.csr_array:
         return self.design.matrix[self.rows][:, columns]
@@ -162,7 +183,7 @@ class SubsetDesign:
 
     @cached_property
     def residual_df(self) -> int:
-        rank = 2 if self.is_two_sample else self.projection.nuisance_rank + self.projection.dimension
+        rank = 2 if self.is_two_sample else self.projection.nuisance_space.rank + self.projection.dimension
         return int(self.design.observation_counts[self.rows].sum()) - rank
 
     @cached_property
@@ -174,19 +195,10 @@ class SubsetDesign:
             np.cov(self.tested.toarray()[:, 0], aweights=self.design.observation_counts[self.rows], ddof=0)
         )
 
-    def compute_operator(self, index: int) -> np.ndarray:
-        """The contrast's components x rows: the weights of y in the least-squares coefficients."""
-        projection, columns = self.projection, slice(None) if self.is_joint else [index]
-        coefficients = projection.compute_nuisance_coefficients(columns)
-        residuals = self.tested[:, columns].toarray() - self.nuisance @ coefficients
-        if self.is_joint:
-            return projection.tested_whitening @ residuals.T * (2 / np.sqrt(len(self.rows)))
-        return residuals.T / projection.xx[index]
-
-    def build_full_model(self) -> tuple[sparse.csr_array, np.ndarray]:
-        """Its design matrix, and the whitening of its Gram matrix."""
-        matrix = self.get_columns(self.model_columns)
-        return matrix, compute_whitening((matrix.T @ matrix).toarray())
+    def select_compared_rows(self) -> Self:
+        if self.is_compared is None or not self.is_compared.any():
+            return self
+        return replace(self, rows=self.rows[self.is_compared], reference_column=None, is_compared=None)
 
     def select_contrasts(self, indices: list[int]) -> Self:
         tested = np.concatenate([self.get_tested_columns(index) for index in indices])

@@ -37,17 +37,12 @@ def _check_estimability(subset: SubsetDesign, index: int, n_factors: FactorCount
     source = design.column_sources[subset.get_tested_columns(index)[0]]
     tested = repr(source)
     unit = "observations" if design.sample is None else f"samples of {design.sample.name!r}"
-    if contrast.n_group < 2 or (subset.tests_indicators and contrast.n_reference < 2):
+    min_count = 2 if subset.reference_column is None else 1  # other groups supply the variance
+    if contrast.n_group < min_count or (subset.tests_indicators and contrast.n_reference < min_count):
         return t"fewer than two {unit} in a group of {tested}. Merge groups, or add replicates."
     if not subset.is_two_sample and subset.projection.is_confounded[index]:
         if not (confounders := _find_confounders(subset.select_contrasts([index]))):
             return t"{tested} has only one value in these {unit}. Add {unit} with another value."
-        if contrast.kind != "groups" and design.sample and confounders == [design.sample.name]:
-            return (
-                t"{tested} is confounded with {design.sample.name!r}, since it varies only between samples "
-                t"that have several pseudobulk samples each. Test it in each of those with "
-                t"{Parameter('within')}."
-            )
         return t"{tested} is confounded with {format_names(confounders)}. {_describe_aliasing(subset, index)}"
     terms = format_names(dict.fromkeys([source, *design.column_sources[subset.nuisance_columns[1:]]]))
     if subset.residual_df < 1:

@@ -48,12 +48,32 @@ class ParsedFormula(NamedTuple):
     def categorical_variables(self) -> set[str]:
         return set(self.categorical_factors.values())
 
+    def get_term_variables(self, term: Term) -> set[str]:
+        return {name for factor in term.factors for name in self.factor_variables.get(factor.expr, ())}
+
+    def drop_main_effect(self, name: str | None) -> ParsedFormula:
+        """Unchanged if the variable is the only one, or also in an interaction."""
+        terms = [term for term in self.formula if self.get_term_variables(term) != {name}]
+        factor_variables = {
+            factor: names for factor, names in self.factor_variables.items() if names != [name]
+        }
+        if not factor_variables or any(name in self.get_term_variables(term) for term in terms):
+            return self
+        return self._replace(
+            formula=SimpleFormula(terms),
+            factor_variables=factor_variables,
+            categorical_factors={
+                key: value for key, value in self.categorical_factors.items() if value != name
+            },
+        )
+
 
 class ModelMatrix(NamedTuple):
     matrix: sparse.csr_array
     coefficient_names: list[str]
     term_columns: dict[str, list[int]]
     term_factors: dict[str, list[str]]
+    term_variables: dict[str, set[str]]
 
 
 def parse_formula(text: str) -> ParsedFormula:
@@ -224,6 +244,7 @@ def evaluate_formula(parsed: ParsedFormula, columns: Mapping[str, Any]) -> Model
         names,
         {str(term): np.searchsorted(kept, indices).tolist() for term, indices in terms.items()},
         {str(term): [factor.expr for factor in term.factors] for term in terms},
+        {str(term): parsed.get_term_variables(term) for term in terms},
     )
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from formulaic import transforms
-from scipy.interpolate import BSpline
 
 from .._validation import find_label_index
 
@@ -47,6 +46,8 @@ def _build_natural_spline(
         # Ties can put a quantile on a bound, where it is no interior knot.
         is_tied = np.isin(np.quantile(x, probabilities), bounds).any()
         knots = np.quantile(np.unique(x) if is_tied else x, probabilities).tolist()
+    from scipy.interpolate import BSpline  # takes 0.3 s
+
     splines = BSpline(np.sort([*bounds * 4, *knots]), np.eye(len(knots) + 4)[:, 1:], 3)
     null_space = np.linalg.qr(splines(bounds, nu=2).T, "complete").Q[:, 2:]
     return dict(enumerate((splines(x) @ null_space).T, start=1))

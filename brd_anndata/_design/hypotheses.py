@@ -13,10 +13,12 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._validation import Parameter, ParameterError, format_names
+from .contrast import ContrastKind
 from .design import INTERCEPT
 from .formula import ModelMatrix
 from .formula_functions import CATEGORICAL_FUNCTIONS
 from .linear import Hypothesis
+from .terms import TermStructure
 
 type ContrastSpec = str | ArrayLike
 type Contrasts = ContrastSpec | Sequence[ContrastSpec] | Mapping[str, ContrastSpec]
@@ -46,16 +48,18 @@ def name_contrasts(contrasts: Contrasts) -> dict[str, ContrastSpec]:
 class HypothesisBuilder:
     """The design's columns are the intercept, the coefficients, and then any reparametrised ones."""
 
-    def __init__(self, model: ModelMatrix, label_rows: Mapping[str, Mapping[str, int]]) -> None:
+    def __init__(
+        self, model: ModelMatrix, label_rows: Mapping[str, Mapping[str, int]], terms: TermStructure
+    ) -> None:
         """`label_rows` has a row of the model matrix for each label of each categorical variable."""
-        self._model, self._label_rows = model, label_rows
+        self._model, self._label_rows, self._terms = model, label_rows, terms
         self._indices = np.flatnonzero(np.array(model.coefficient_names) != INTERCEPT)
         self._columns = np.zeros(len(model.coefficient_names), np.int64)
         self._columns[self._indices] = 1 + np.arange(len(self._indices))
         self._blocks = [model.matrix[:, self._indices]]
-        terms = {index: term for term, indices in model.term_columns.items() for index in indices}
+        sources = {index: term for term, indices in model.term_columns.items() for index in indices}
         self.column_names = [INTERCEPT, *(model.coefficient_names[index] for index in self._indices)]
-        self.column_sources = [INTERCEPT, *(terms[index] for index in self._indices.tolist())]
+        self.column_sources = [INTERCEPT, *(sources[index] for index in self._indices.tolist())]
 
     def build_columns(self) -> sparse.csr_array:
         """All columns but the intercept."""
@@ -63,39 +67,58 @@ class HypothesisBuilder:
 
     def add_contrast(self, name: str, spec: ContrastSpec) -> Hypothesis:
         if isinstance(spec, str) and (term := self._find_term(spec)):
-            indices = self._model.term_columns[term]
-            if len(indices) > 1:
-                return Hypothesis(name, "joint", self._list_other_columns(indices), self._columns[indices])
-            weights = np.eye(len(self._columns))[indices[0]]
+            support = np.array(self._model.term_columns[term])
+            tested = self._columns[support]
+            averaged, block = self._terms.average_interactions(term)
+            sources = [self.column_sources[column] for column in self._columns[averaged]]
+            replaced = self._add_columns(block, [self._model.coefficient_names[i] for i in averaged], sources)
+            support = np.append(support, averaged)
         else:
             weights = self._parse_expression(spec) if isinstance(spec, str) else self._check_vector(spec)
-        support = np.flatnonzero(weights)
-        if not len(support) or 0 in self._columns[support]:
-            raise ParameterError(
-                t"The contrast {name!r} is zero or includes the intercept, so it is no difference in "
-                t"expression. {self._describe_choices()}"
-            )
-        nuisance = self._list_other_columns(support)
-        is_two_groups = self._is_binary_main_effect(self._columns[support])
-        if len(support) == 1 and weights[support[0]] == 1 and not is_two_groups:
-            return Hypothesis(name, "linear", nuisance, self._columns[support])
+            support = np.flatnonzero(weights)
+            if not len(support) or 0 in self._columns[support]:
+                raise ParameterError(
+                    t"The contrast {name!r} is zero or includes the intercept, so it is no difference in "
+                    t"expression. {self._describe_choices()}"
+                )
+            tested, replaced = np.split(self._reparametrize(name, weights[support], support), [1])
+
+        matrix = sparse.hstack([np.ones((self._model.matrix.shape[0], 1)), *self._blocks], "csr")
+        linked = np.setdiff1d(self._columns[self._terms.find_linked_columns(support)], self._columns[support])
+        compared_groups, sides = self._terms.find_compared_groups(
+            matrix[:, np.unique([0, *linked, *replaced])], matrix[:, tested]
+        )
+        reference_column = None
+        if sides is not None:  # however the difference of two sides is written, it gets the same columns
+            label, source = self.column_names[tested[0]], self.column_sources[tested[0]]
+            columns = self._add_columns(sparse.csr_array(sides.T.astype(float)), [label] * 2, [source] * 2)
+            tested, reference_column = columns[:1], int(columns[1])
+        nuisance = np.append(self._list_other_columns(support), replaced)
+        kind: ContrastKind = "joint" if len(tested) > 1 else "linear"
+        return Hypothesis(name, kind, nuisance, tested, compared_groups, reference_column)
+
+    def _add_columns(self, block: sparse.csr_array, names: list[str], sources: list[str]) -> np.ndarray:
+        self._blocks.append(block)
+        self.column_names += names
+        self.column_sources += sources
+        return np.arange(len(self.column_names) - len(names), len(self.column_names))
+
+    def _reparametrize(self, name: str, c: np.ndarray, support: np.ndarray) -> np.ndarray:
+        """Columns that replace those of `support`. The first has the coefficient c'β."""
+        if list(c) == [1]:
+            return self._columns[support]
         # X β = X N γ + x (c'β), where N spans the null space of c, and x = X c / c'c.
-        c, basis = weights[support], np.zeros((len(weights), len(support)))
+        basis = np.zeros((len(self._columns), len(support)))
         basis[support, 0] = c / (c @ c)
         basis[support[:-1], 1:] += np.diag(1 / c[:-1])
         basis[support[1:], 1:] -= np.diag(1 / c[1:])
-        columns = len(self.column_names) + np.arange(len(support))
-        block = self._model.matrix @ sparse.csr_array(basis)
-        # However the difference of two groups is written, it becomes the indicator of the first.
-        tested = block[:, [0]].toarray()
-        if is_two_groups := is_two_groups and bool(np.isclose(np.ptp(tested), 1)):
-            block = sparse.hstack([sparse.csr_array((tested > tested.min()).astype(float)), block[:, 1:]])
-        self._blocks.append(block)
         names = [self._model.coefficient_names[index] for index in support]
-        self.column_names += [names[0] if list(c) == [1] else name, *map(" and ".join, pairwise(names))]
         sources = [self.column_sources[column] for column in self._columns[support]]
-        self.column_sources += [sources[0] if len(set(sources)) == 1 else name, *sources[1:]]
-        return Hypothesis(name, "linear", np.append(nuisance, columns[1:]), columns[:1], is_two_groups)
+        return self._add_columns(
+            self._model.matrix @ sparse.csr_array(basis),
+            [name, *map(" and ".join, pairwise(names))],
+            [sources[0] if len(set(sources)) == 1 else name, *sources[1:]],
+        )
 
     def _list_other_columns(self, indices: Sequence[int] | np.ndarray) -> np.ndarray:
         return np.setdiff1d(np.arange(len(self._indices) + 1), self._columns[indices])
@@ -115,10 +138,6 @@ class HypothesisBuilder:
         )
         return next(matches, None)
 
-    def _is_binary_main_effect(self, columns: np.ndarray) -> bool:
-        terms = {self._find_term(variable) for variable, rows in self._label_rows.items() if len(rows) == 2}
-        return len(sources := {self.column_sources[column] for column in columns}) == 1 and sources <= terms
-
     def _map_names_to_vectors(self) -> dict[str, np.ndarray]:
         """Coefficients, and the unique labels of main effects, which stand for their rows of the coding."""
         identity, names = np.eye(len(self._columns)), self._model.coefficient_names
@@ -126,9 +145,9 @@ class HypothesisBuilder:
         for variable, rows in self._label_rows.items():
             if term := self._find_term(variable):
                 is_in_term = np.isin(np.arange(len(names)), self._model.term_columns[term])
-                vectors += zip(
-                    rows, self._model.matrix[list(rows.values())].toarray() * is_in_term, strict=True
-                )
+                codings = self._model.matrix[list(rows.values())].toarray() * is_in_term
+                for label, coding in zip(rows, codings, strict=True):
+                    vectors += [(label, coding), (f"{variable}[{label}]", coding)]
         counts = Counter(label for label, _ in vectors)
         unique = {
             label: vector

@@ -56,7 +56,8 @@ class DesignSpec:
 
     @cached_property
     def formula(self) -> ParsedFormula | None:
-        return None if self.design is None else parse_formula(self.design)
+        """Without a term for `sample_key`, which has its own indicators."""
+        return None if self.design is None else parse_formula(self.design).drop_main_effect(self.sample_key)
 
     @property
     def model_variables(self) -> list[str]:

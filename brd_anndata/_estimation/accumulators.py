@@ -1,15 +1,32 @@
 """Which sums one pass collects for the linear models, and how each subset reads its own."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
 from .._design.design import Design, SubsetDesign
 from .._design.variables import find_first_rows, make_indicators
-from .._matrix.sufficient_statistics import Features, SufficientStatistics
+from .._matrix.sufficient_statistics import Features, SufficientStatistics, compute_sufficient_statistics
+from .._preprocessing.prepared import PreparedData
 from .robust_variance import GroupMoments, Moments, RobustSums, SandwichSums, compute_standardized_powers
 
 
-class AccumulatorIndex:
+def compute_subset_sums(
+    data: PreparedData, subsets: list[SubsetDesign], scores: np.ndarray | None = None
+) -> list[SubsetSums]:
+    """One pass serves all `subsets`. The columns of `scores` follow those of the design."""
+    design = data.design
+    if scores is not None:
+        design = replace(design, matrix=sparse.hstack([design.matrix, sparse.csr_array(scores)], "csr"))
+    index = _AccumulatorIndex(design, subsets)
+    statistics = compute_sufficient_statistics(data.matrix, data.transform, index.strata, index.features)
+    if not data.gene_mask.all():
+        statistics = SufficientStatistics._make(sums[:, data.gene_mask] for sums in statistics)
+    return [SubsetSums(index, statistics, subset) for subset in subsets]
+
+
+class _AccumulatorIndex:
     """A column that is constant in each stratum needs only the strata's sums. Any other one is a feature."""
 
     def __init__(self, design: Design, subsets: list[SubsetDesign]) -> None:
@@ -55,7 +72,7 @@ class SubsetSums:
     """The sums of one subset."""
 
     def __init__(
-        self, index: AccumulatorIndex, statistics: SufficientStatistics, subset: SubsetDesign
+        self, index: _AccumulatorIndex, statistics: SufficientStatistics, subset: SubsetDesign
     ) -> None:
         self._index, self._statistics, self._subset = index, statistics, subset
         self._strata = index.get_subset_strata(subset)
@@ -87,8 +104,11 @@ class SubsetSums:
     def compute_robust_sums(self, contrast_index: int) -> RobustSums:
         subset = self._subset
         if subset.tests_indicators:
-            count = subset.contrasts[contrast_index].n_group
-            return GroupMoments(self._compute_moments(subset.tested_columns[[contrast_index]], count))
+            contrast, column = subset.contrasts[contrast_index], subset.reference_column
+            return GroupMoments(
+                self._compute_moments(subset.tested_columns[[contrast_index]], contrast.n_group),
+                None if column is None else self._compute_moments(np.array([column]), contrast.n_reference),
+            )
         if subset.is_joint:
             return RobustSums()
         sums = self._statistics.cross_products[self._index.sandwich_offsets[id(subset)] :]

@@ -14,12 +14,14 @@ class LinearFit(NamedTuple):
     """One contrast before moderation. A constant gene has coefficients and a variance of 0."""
 
     coefficients: np.ndarray  # the contrast's whitened components x genes; NaN if inestimable
-    variance: np.ndarray  # of the residuals
-    df: np.ndarray
+    variance: np.ndarray  # of the residuals, or the dispersion of counts
     unscaled_variance: np.ndarray  # se² / variance
-    robust_variance_ratio: np.ndarray  # the unequal-variance se² over the pooled one
+    df: np.ndarray
     mean: np.ndarray
     expression: np.ndarray  # EXPRESSION_COLUMNS x genes; without two groups, the reference's are NaN
+    robust_variance_ratio: np.ndarray | float = 1.0  # the unequal-variance se² over the pooled one
+    df_fraction: np.ndarray | float = 1.0  # of `df` that informs the variance
+    min_se_squared: np.ndarray | float = 0.0  # applies after moderation
 
     @property
     def estimate(self) -> np.ndarray:
@@ -42,11 +44,9 @@ class SubsetEstimator(Protocol):
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def compute_group_ratios(
-    numerators: np.ndarray, denominators: np.ndarray, is_group: np.ndarray | None
+def compute_side_ratios(
+    numerators: np.ndarray, denominators: np.ndarray, sides: np.ndarray | None
 ) -> np.ndarray:
-    """The ratio of the sums over the group's rows and over the others; without a group, over all and NaN."""
-    is_group = np.ones(len(numerators), bool) if is_group is None else is_group
-    return np.array(
-        [numerators[rows].sum(axis=0) / denominators[rows].sum(axis=0) for rows in (is_group, ~is_group)]
-    )
+    """The ratio of the sums over the group's rows and over the reference's, or over all and NaN."""
+    weights = np.outer([1.0, 0.0], np.ones(len(numerators))) if sides is None else sides.astype(float)
+    return weights @ numerators / (weights @ denominators)

@@ -33,7 +33,7 @@ def remove_confounding(fit: LinearFit, loadings: Loadings) -> LinearFit:
     weight = _compute_adjustment_weight(scaled_x, scaled_y, confounding, np.median(df) - factor_count)
 
     shifts = weight * (confounding[:, None] + imbalance)  # components x genes x factors
-    adjusted = LinearFit(*(array.astype(float) for array in fit))
+    adjusted = LinearFit._make(np.array(values, float) for values in fit)
     adjusted.coefficients[:, genes] -= np.vecdot(x, shifts)
     adjusted.df[genes] -= weight * factor_count
     adjusted.variance[genes] *= (1 - weight * explained) * df / adjusted.df[genes]

@@ -33,6 +33,8 @@ def impute_detection_limit(y: np.ndarray, subset: SubsetDesign, limit: float) ->
     degrees of freedom, to which imputed values add nothing.
     """
     keys = subset.tested @ np.sqrt(np.pi + np.arange(subset.tested.shape[1]))
+    if (sides := subset.compute_sides(0)) is not None and subset.reference_column is not None:
+        keys -= sides[1]
     _, codes, sizes = np.unique(keys.round(9), return_inverse=True, return_counts=True)
     members, sizes = make_indicators(codes, len(sizes)).T, sizes[:, None]
     counts = members @ ~np.isnan(y)

@@ -5,94 +5,149 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._design.projection import RANK_TOLERANCE
+from .._design.projection import RANK_TOLERANCE, split_columns
 from .._runtime.jit import jit_cached
 
-_LANES = 32  # genes that are eliminated side by side
+_LANES = 64  # genes that are eliminated side by side
+
+type _Buffers = tuple[np.ndarray, np.ndarray, np.ndarray]  # of a CSR matrix
 
 
 class Elimination(NamedTuple):
-    """Each array is columns x genes, after the eliminated columns before that column are projected out."""
+    """A column's sums are those after the eliminated columns before it are projected out."""
 
-    xx: np.ndarray  # NaN where the column is linearly dependent on those
+    rank: np.ndarray  # of the eliminated columns
+    explained_squares: np.ndarray  # by the eliminated columns
+    fitted: np.ndarray  # rows x genes
+    xx: np.ndarray  # appended columns x genes; NaN where the column is linearly dependent
     xy: np.ndarray
-    coefficients: np.ndarray  # of the regression on the eliminated columns; 0 for a dependent one
-
-    def compute_explained_squares(self, columns: slice) -> np.ndarray:
-        return np.nansum(self.xy[columns] ** 2 / self.xx[columns], axis=0)
+    coefficients: np.ndarray  # of the appended columns, if they were eliminated
 
 
-def eliminate_columns(
-    matrix: sparse.csr_array, weights: np.ndarray, y: np.ndarray, count: int
-) -> Elimination:
-    """Project out the first `count` columns of `matrix` in turn. `weights` and `y` are rows x genes."""
-    matrix = matrix if matrix.has_sorted_indices else matrix.sorted_indices()
-    buffers = matrix.data, matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
-    xx, xy = np.empty((2, matrix.shape[1], y.shape[1]))
-    coefficients = np.empty((count, y.shape[1]))
-    _eliminate_gram_columns(
-        buffers, np.ascontiguousarray(weights), np.ascontiguousarray(y), xx, xy, coefficients
-    )
-    return Elimination(xx, xy, coefficients)
+class WeightedRegression:
+    """The columns of `matrix` are eliminated in any order, and the `appended` ones follow in theirs."""
+
+    def __init__(self, matrix: sparse.csr_array, appended: sparse.csr_array | None = None) -> None:
+        disjoint, crossed = split_columns(matrix)
+        self._crossed_count, others = len(crossed), matrix[:, crossed]
+        others = others if appended is None else sparse.hstack([others, appended], "csr")
+        self._width, blocks = others.shape[1], matrix[:, disjoint].T.tocsr()
+        blocks.eliminate_zeros()
+        # Each disjoint column has its rows, and the other columns that occur in them.
+        self._buffers = tuple(map(_get_buffers, (others, blocks, abs(blocks) @ abs(others))))
+
+    def solve(self, weights: np.ndarray, weighted_y: np.ndarray, *, is_joint: bool = False) -> Elimination:
+        """Both arrays are rows x genes. `is_joint` eliminates the appended columns too."""
+        first, gene_count = self._crossed_count, weights.shape[1]
+        totals, columns = np.zeros((2, gene_count)), np.zeros((3, self._width, gene_count))
+        fitted = np.zeros(weights.shape)
+        arrays = map(np.ascontiguousarray, (weights, weighted_y))
+        _eliminate(*self._buffers, *arrays, self._width if is_joint else first, totals, fitted, columns)
+        return Elimination(totals[0], totals[1], fitted, *columns[:, first:])
 
 
-def sort_columns_by_density(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Sparse columns first, since eliminating them leaves most of the Gram matrix unchanged."""
-    return matrix[:, np.argsort(matrix.count_nonzero(axis=0), stable=True)]
+def _get_buffers(matrix: sparse.csr_array) -> _Buffers:
+    matrix = matrix.sorted_indices()
+    return matrix.data, matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
 
 
 @jit_cached
-def _eliminate_gram_columns(
-    matrix: tuple[np.ndarray, np.ndarray, np.ndarray],
+def _eliminate(
+    matrix: _Buffers,
+    blocks: _Buffers,
+    block_columns: _Buffers,
     weights: np.ndarray,
-    y: np.ndarray,
-    xx: np.ndarray,
-    xy: np.ndarray,
-    coefficients: np.ndarray,
+    weighted_y: np.ndarray,
+    count: int,
+    totals: np.ndarray,
+    fitted: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Gaussian elimination on the upper triangle of each gene's Gram matrix, whose last column is for y."""
-    (values, columns, indptr), count, last = matrix, len(coefficients), len(xx)
-    gram, norms, inverse = (
-        np.empty((last, last + 1, _LANES)),
-        np.empty((last, _LANES)),
-        np.empty((last, _LANES)),
-    )
-    for start in range(0, y.shape[1], _LANES):
-        lanes = min(_LANES, y.shape[1] - start)
+    """Gaussian elimination of the disjoint columns, and of `count` columns of `matrix`.
+
+    `gram` is the upper triangle of the latter's Gram matrix, whose last column is for y.
+    """
+    (values, columns, indptr), (block_values, block_rows, block_indptr) = matrix, blocks
+    _, touched, touched_indptr = block_columns
+    last, block_count = out.shape[1], len(block_indptr) - 1
+    gram, cross = np.zeros((last, last + 1, _LANES)), np.zeros((last + 1, _LANES))
+    inverse, block_inverse = np.zeros((last, _LANES)), np.zeros((block_count, _LANES))
+    for start in range(0, weights.shape[1], _LANES):
+        lanes, first = np.uint64(min(_LANES, weights.shape[1] - start)), np.uint64(start)
         gram.fill(0)
-        for i in range(len(y)):
-            w, row = weights[i, start:], y[i, start:]
+        for i in range(len(weights)):
             for a in range(indptr[i], indptr[i + 1]):
+                j, value = np.uint64(columns[a]), values[a]
                 for b in range(a, indptr[i + 1]):
-                    entry, product = gram[columns[a], columns[b]], values[a] * values[b]
+                    k, product = np.uint64(columns[b]), value * values[b]
                     for g in range(lanes):
-                        entry[g] += product * w[g]
-                entry, value = gram[columns[a], last], values[a]
+                        gram[j, k, g] += product * weights[i, first + g]
                 for g in range(lanes):
-                    entry[g] += value * w[g] * row[g]
-        for k in range(last):
+                    gram[j, last, g] += value * weighted_y[i, first + g]
+        for j in range(last):
             for g in range(lanes):
-                norms[k, g] = gram[k, k, g]
-        for k in range(last):
-            for g in range(lanes):
-                is_independent = gram[k, k, g] > RANK_TOLERANCE * norms[k, g]
-                inverse[k, g] = 1 / gram[k, k, g] if is_independent else 0.0
-                xx[k, start + g] = gram[k, k, g] if is_independent else np.nan
-                xy[k, start + g] = gram[k, last, g]
-            for a in range(k + 1, last if k < count else 0):
-                pivot_a, magnitude = gram[k, a], 0.0
+                inverse[j, g] = RANK_TOLERANCE * gram[j, j, g]  # the smallest pivot, until it is inverted
+
+        for block in range(block_count):
+            block_inverse[block].fill(0)
+            for entry in range(block_indptr[block], block_indptr[block + 1]):
+                i, value = np.uint64(block_rows[entry]), block_values[entry]
                 for g in range(lanes):
-                    magnitude += abs(pivot_a[g])
-                for b in range(a, last + 1 if magnitude else a):
-                    if a < count or b in (a, last):
-                        entry, pivot_b = gram[a, b], gram[k, b]
+                    block_inverse[block, g] += value * value * weights[i, first + g]
+                    cross[last, g] += value * weighted_y[i, first + g]
+                for a in range(indptr[i], indptr[i + np.uint64(1)]):
+                    j, product = np.uint64(columns[a]), value * values[a]
+                    for g in range(lanes):
+                        cross[j, g] += product * weights[i, first + g]
+            for g in range(lanes):
+                pivot = block_inverse[block, g]
+                block_inverse[block, g] = 1 / pivot if pivot > 0 else 0.0
+                totals[0, first + g] += 1.0 if pivot > 0 else 0.0
+                totals[1, first + g] += cross[last, g] * cross[last, g] * block_inverse[block, g]
+            stop = touched_indptr[block + 1]
+            for a in range(touched_indptr[block], stop):
+                j = np.uint64(touched[a])
+                for b in range(a, stop + 1):
+                    k = np.uint64(touched[b] if b < stop else last)
+                    if j < count or j == k or b == stop:
                         for g in range(lanes):
-                            entry[g] -= pivot_a[g] * inverse[k, g] * pivot_b[g]
-        for k in range(count - 1, -1, -1):
-            entry = gram[k, last]
-            for a in range(k + 1, count):
-                for g in range(lanes):
-                    entry[g] -= gram[k, a, g] * gram[a, last, g]
+                            gram[j, k, g] -= cross[j, g] * cross[k, g] * block_inverse[block, g]
+                cross[j].fill(0)
+            cross[last].fill(0)
+
+        for j in range(last):
             for g in range(lanes):
-                entry[g] *= inverse[k, g]
-                coefficients[k, start + g] = entry[g]
+                pivot, xy = gram[j, j, g], gram[j, last, g]
+                is_independent = pivot > inverse[j, g]
+                inverse[j, g] = 1 / pivot if is_independent else 0.0
+                out[0, j, first + g], out[1, j, first + g] = pivot if is_independent else np.nan, xy
+                totals[0, first + g] += 1.0 if is_independent and j < count else 0.0
+                totals[1, first + g] += xy * xy * inverse[j, g] if j < count else 0.0
+            for k in range(j + 1, last if j < count else 0):
+                for b in range(k, last + 1):
+                    if k < count or b in (k, last):
+                        for g in range(lanes):
+                            gram[k, b, g] -= gram[j, k, g] * gram[j, b, g] * inverse[j, g]
+
+        for j in range(count - 1, -1, -1):
+            for k in range(j + 1, count):
+                for g in range(lanes):
+                    gram[j, last, g] -= gram[j, k, g] * out[2, k, first + g]
+            for g in range(lanes):
+                out[2, j, first + g] = gram[j, last, g] * inverse[j, g]
+        for i in range(len(weights)):
+            for a in range(indptr[i], indptr[i + 1]):
+                j, value = np.uint64(columns[a]), values[a]
+                for g in range(lanes):
+                    fitted[i, first + g] += value * out[2, j, first + g]
+        for block in range(block_count):
+            for entry in range(block_indptr[block], block_indptr[block + 1]):
+                i, value = np.uint64(block_rows[entry]), block_values[entry]
+                for g in range(lanes):
+                    residual = weighted_y[i, first + g] - weights[i, first + g] * fitted[i, first + g]
+                    cross[last, g] += value * residual * block_inverse[block, g]
+            for entry in range(block_indptr[block], block_indptr[block + 1]):
+                i, value = np.uint64(block_rows[entry]), block_values[entry]
+                for g in range(lanes):
+                    fitted[i, first + g] += value * cross[last, g]
+            cross[last].fill(0)

@@ -7,11 +7,12 @@ from scipy import sparse
 
 from .._design.design import SubsetDesign
 from .._design.estimability import FactorCount
-from .._design.projection import RANK_TOLERANCE, compute_whitening
+from .._design.projection import RANK_TOLERANCE, ColumnSpace, compute_whitening
 from .._matrix.extraction import split_gene_batches
 from .._preprocessing.prepared import PreparedData
+from .accumulators import SubsetSums, compute_subset_sums
 from .factor_scores import get_max_factor_count
-from .factor_sums import FactorSums, compute_factor_sums
+from .gaussian import read_genes
 
 
 class Loadings(NamedTuple):
@@ -26,9 +27,15 @@ class Loadings(NamedTuple):
 def build_factor_regressions(
     data: PreparedData, subsets: list[SubsetDesign], scores: np.ndarray, n_factors: FactorCount
 ) -> list[FactorRegression]:
+    """Genes with missing values or a large offset are read once more, for all subsets."""
+    subset_sums = compute_subset_sums(data, subsets, scores)
+    genes = np.flatnonzero(~np.all([sums.moments.is_well_conditioned for sums in subset_sums], axis=0))
+    values = np.empty((len(scores), len(genes)))
+    for batch in split_gene_batches(np.arange(len(genes)), len(scores)):
+        values[:, batch] = read_genes(data, genes[batch], np.arange(len(scores)))
     return [
-        FactorRegression(subset, scores[subset.rows], sums, n_factors)
-        for subset, sums in zip(subsets, compute_factor_sums(data, subsets, scores), strict=True)
+        FactorRegression(subset, scores[subset.rows], sums, (genes, values), n_factors)
+        for subset, sums in zip(subsets, subset_sums, strict=True)
     ]
 
 
@@ -36,30 +43,35 @@ class FactorRegression:
     """A subset has its own loadings on the scores of its level, and as many factors as its df allow."""
 
     def __init__(
-        self, subset: SubsetDesign, scores: np.ndarray, sums: FactorSums, n_factors: FactorCount
+        self,
+        subset: SubsetDesign,
+        scores: np.ndarray,
+        sums: SubsetSums,
+        dense: tuple[np.ndarray, np.ndarray],
+        n_factors: FactorCount,
     ) -> None:
-        model, whitening = subset.build_full_model()
-        width, scores = (
-            model.shape[1],
-            scores[:, : get_max_factor_count(n_factors, len(scores) - len(whitening))],
-        )
-        fitted = whitening @ (model.T @ scores)
-        rotation = compute_whitening(scores.T @ scores - fitted.T @ fitted).T
+        space = ColumnSpace(subset.get_columns(subset.model_columns))
+        scores = scores[:, : get_max_factor_count(n_factors, len(scores) - space.rank)]
+        residuals = space.compute_residuals(scores)
+        rotation = compute_whitening(residuals.T @ residuals).T
         self._subset, self._scores, self.factor_count = subset, scores @ rotation, rotation.shape[1]
-        columns = sparse.hstack([model, sparse.csr_array(self._scores)], "csr")
+        columns = sparse.hstack([space.matrix, sparse.csr_array(self._scores)], "csr")
         self._gram = (columns.T @ columns).toarray()
-        score_products = sums.products[:, width : width + len(rotation)] @ rotation
-        self._sums = sums._replace(products=np.hstack([sums.products[:, :width], score_products]))
+        score_products = sums.compute_cross_products(subset.design.matrix.shape[1] + np.arange(len(rotation)))
+        self._products = np.vstack(
+            [sums.compute_cross_products(subset.model_columns), rotation.T @ score_products]
+        ).T
+        self._squares, self._dense = sums.moments.squares, dense
 
     def compute_loadings(self, index: int) -> Loadings:
-        subset, (products, squares, dense_genes, dense_values) = self._subset, self._sums
+        subset, (dense_genes, dense_values) = self._subset, self._dense
         model_columns = np.append(subset.nuisance_columns, subset.get_tested_columns(index))
         selected = np.append(
             (model_columns[:, None] == subset.model_columns).argmax(axis=1),
             len(subset.model_columns) + np.arange(self.factor_count),
         )
         gram = self._gram[np.ix_(selected, selected)]
-        loadings = self._regress_on_scores(gram, gram, products[:, selected], squares)
+        loadings = self._regress_on_scores(gram, gram, self._products[:, selected], self._squares)
         if not len(dense_genes):
             return loadings
         loadings = Loadings(*map(np.array, loadings))

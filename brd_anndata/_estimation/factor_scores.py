@@ -7,7 +7,7 @@ from scipy import sparse
 
 from .._design.design import SubsetDesign
 from .._design.estimability import MIN_RESIDUAL_DF, FactorCount
-from .._design.projection import RANK_TOLERANCE, compute_whitening
+from .._design.projection import RANK_TOLERANCE, ColumnSpace
 from .._matrix.operator import extract_rows, multiply_rows
 from .._preprocessing.prepared import PreparedData
 from .._validation import Parameter, ParameterError
@@ -25,21 +25,6 @@ class _Components(NamedTuple):
     scores: np.ndarray  # sampled rows x factors
     weights: np.ndarray  # factors x genes, which give any row's scores
     means: np.ndarray  # of the genes
-
-
-class _ResidualSpace:
-    """The orthogonal complement of a design matrix's columns."""
-
-    def __init__(self, model: sparse.csr_array) -> None:
-        self.model = model[:, np.unique(model.indices)]
-        self.whitening = compute_whitening((self.model.T @ self.model).toarray())
-        self.df = model.shape[0] - len(self.whitening)
-
-    def project(self, vectors: np.ndarray) -> np.ndarray:
-        return vectors - self.model @ (self.whitening.T @ (self.whitening @ (self.model.T @ vectors)))
-
-    def orthonormalize(self, vectors: np.ndarray) -> np.ndarray:
-        return np.linalg.svd(self.project(vectors), full_matrices=False).U[:, : self.df]
 
 
 def compute_factor_scores(
@@ -60,7 +45,7 @@ def compute_factor_scores(
         indices = np.flatnonzero(is_sampled[level_rows[level]])
         rows = level_rows[level][indices]
         values = data.transform.take(rows).apply(stored[stored_indices[rows]])
-        space = _ResidualSpace(models[level][indices])
+        space = ColumnSpace(models[level][indices])
         return _compute_components(values, space, data.gene_mask, n_factors)
 
     components = list(data.matrix.thread_pool.map(compute_level_components, range(len(levels))))
@@ -75,7 +60,7 @@ def compute_factor_scores(
         scores = multiply_rows(data.matrix, data.transform, codes, weights, means)
     for rows, model, (sampled_scores, *_) in zip(level_rows, models, components, strict=True):
         if len(rows) > sample_size:
-            scores[rows] = _ResidualSpace(model).project(scores[rows])
+            scores[rows] = ColumnSpace(model).compute_residuals(scores[rows])
         else:
             scores[rows, : sampled_scores.shape[1]] = sampled_scores
     return scores
@@ -95,14 +80,21 @@ def _build_level_model(subsets: list[SubsetDesign]) -> tuple[np.ndarray, sparse.
 
 
 def _compute_components(
-    values: Any, space: _ResidualSpace, gene_mask: np.ndarray, n_factors: FactorCount
+    values: Any, space: ColumnSpace, gene_mask: np.ndarray, n_factors: FactorCount
 ) -> _Components:
     row_count, nonzero_counts = values.shape[0], (values != 0).sum(axis=0)
-    means = _fill_missing_values(values)
+    means, df = _fill_missing_values(values), row_count - space.rank
+
+    def orthonormalize_residuals(vectors: np.ndarray) -> np.ndarray:
+        return np.linalg.svd(space.compute_residuals(vectors), full_matrices=False).U[:, :df]
+
     if not sparse.issparse(values):
         values -= means  # a large offset would cost the sums of squares their precision
     squares = (values * values).sum(axis=0)
-    rss = squares - ((values.T @ space.model @ space.whitening.T) ** 2).sum(axis=1)
+    products = space.matrix.T @ values
+    rss = squares - (space.whiten(products.toarray() if sparse.issparse(products) else products) ** 2).sum(
+        axis=0
+    )
     genes = np.flatnonzero(gene_mask & (rss > RANK_TOLERANCE * squares))
     gene_count = len(genes)
     if n_factors != "auto" and gene_count < MIN_GENES_PER_FACTOR * n_factors:
@@ -110,7 +102,7 @@ def _compute_components(
             t"{Parameter('n_factors', n_factors)} needs {MIN_GENES_PER_FACTOR * n_factors} genes that vary, "
             t"but there are {gene_count}. Request fewer factors."
         )
-    count = min(get_max_factor_count(n_factors, space.df), gene_count // MIN_GENES_PER_FACTOR)
+    count = min(get_max_factor_count(n_factors, df), gene_count // MIN_GENES_PER_FACTOR)
     if not count:
         return _Components(np.zeros((row_count, 0)), np.zeros((0, len(means))), means)
 
@@ -121,17 +113,17 @@ def _compute_components(
     genes = genes[nonzero_counts[genes] >= min_count]
     values, precisions = values[:, genes], 1 / rss[genes]
     if row_count <= _MAX_EXACT_ROWS:
-        basis = space.orthonormalize(np.eye(row_count))
+        basis = orthonormalize_residuals(np.eye(row_count))
     else:
-        basis = space.orthonormalize(
+        basis = orthonormalize_residuals(
             np.random.default_rng(_SEED).normal(size=(row_count, count + _OVERSAMPLING))
         )
         for _ in range(_ITERATIONS):
-            basis = space.orthonormalize(values @ (values.T @ basis * precisions[:, None]))
+            basis = orthonormalize_residuals(values @ (values.T @ basis * precisions[:, None]))
     loadings = values.T @ basis
     eigenvalues, eigenvectors = np.linalg.eigh(loadings.T @ (loadings * precisions[:, None]))
     if n_factors == "auto":
-        count = min(count, int((eigenvalues > _compute_tracy_widom_threshold(len(genes), space.df)).sum()))
+        count = min(count, int((eigenvalues > _compute_tracy_widom_threshold(len(genes), df)).sum()))
     eigenvectors = eigenvectors[:, ::-1][:, :count]
     weights = np.zeros((count, len(means)))
     weights[:, genes] = (loadings @ eigenvectors).T * precisions

@@ -8,10 +8,9 @@ import pandas as pd
 from .._design.design import SubsetDesign
 from .._estimates import EffectEstimates
 from .._matrix.extraction import extract_dense, split_gene_batches
-from .._matrix.sufficient_statistics import SufficientStatistics, compute_sufficient_statistics
 from .._preprocessing.prepared import PreparedData
 from .._validation import format_names
-from .accumulators import AccumulatorIndex, SubsetSums
+from .accumulators import SubsetSums, compute_subset_sums
 from .base import LinearFit
 from .detection_limit import estimate_detection_limit
 from .least_squares import SharedRegression
@@ -22,16 +21,12 @@ _MAX_VALUE = 1e100
 
 
 def build_gaussian_estimators(data: PreparedData, subsets: list[SubsetDesign]) -> list[GaussianEstimator]:
-    """Compute the sums for all `subsets` in one pass."""
-    index = AccumulatorIndex(data.design, subsets)
-    statistics = compute_sufficient_statistics(data.matrix, data.transform, index.strata, index.features)
-    if not data.gene_mask.all():
-        statistics = SufficientStatistics._make(sums[:, data.gene_mask] for sums in statistics)
-
-    def build_estimator(subset: SubsetDesign) -> GaussianEstimator:
-        return GaussianEstimator(data, subset, SubsetSums(index, statistics, subset))
-
-    return list(data.matrix.thread_pool.map(build_estimator, subsets))
+    sums = compute_subset_sums(data, subsets)
+    return list(
+        data.matrix.thread_pool.map(
+            lambda pair: GaussianEstimator(data, *pair), zip(subsets, sums, strict=True)
+        )
+    )
 
 
 class GaussianEstimator:
@@ -54,7 +49,7 @@ class GaussianEstimator:
             )
         limit = estimate_detection_limit(means, missing_fractions) if missing_fractions.any() else np.nan
         self._per_gene_fits = [
-            (genes, PerGeneRegression(subset, read_batch(index), None, detection_limit=limit))
+            (genes, PerGeneRegression(subset, read_batch(index), limit))
             for index, genes in enumerate(batches)
         ]
 
@@ -62,7 +57,8 @@ class GaussianEstimator:
         fit = self._shared_regression.fit_contrast(index)
         for genes, regression in self._per_gene_fits:
             for array, values in zip(fit, regression.fit_contrast(index), strict=True):
-                array[..., genes] = values
+                if isinstance(array, np.ndarray):
+                    array[..., genes] = values
         return fit
 
     def compute_estimates(self, index: int, fit: LinearFit, *, moderate: bool) -> EffectEstimates:

@@ -36,7 +36,7 @@ def solve_projected(
         [*(side.total / side.n for side in sides), *(side.nonzero_count / side.n for side in sides)]
     )
     return LinearFit(
-        coefficients, rss / df, df * ones, ones / xx, ratio, moments.total / moments.n, expression
+        coefficients, rss / df, ones / xx, df * ones, moments.total / moments.n, expression, ratio
     )
 
 
@@ -46,7 +46,9 @@ class SharedRegression:
     @np.errstate(invalid="ignore", over="ignore")
     def __init__(self, subset: SubsetDesign, sums: SubsetSums) -> None:
         self._subset, self._sums = subset, sums
-        self._zy = subset.projection.whitening @ sums.compute_cross_products(subset.nuisance_columns)
+        self._zy = subset.projection.nuisance_space.whiten(
+            sums.compute_cross_products(subset.nuisance_columns)
+        )
         self._yy = sums.moments.squares - (self._zy**2).sum(axis=0)
 
     @np.errstate(invalid="ignore")

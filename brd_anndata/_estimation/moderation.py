@@ -8,19 +8,16 @@ from .._estimates import MAX_T, EffectEstimates
 from .base import LinearFit
 
 MIN_ROBUST_DF = 30  # above this, the unequal-variance se is used if it is larger
+_MIN_TYPICAL_GENES = 20
 
 
-def compute_standard_errors(
-    fit: LinearFit, tested_variance: float, min_se_squared: np.ndarray | float = 0, *, moderate: bool
-) -> EffectEstimates:
-    """`min_se_squared` applies after moderation, since a floor would hide how much the variances differ."""
+def compute_standard_errors(fit: LinearFit, tested_variance: float, *, moderate: bool) -> EffectEstimates:
     estimate, variance, df = fit.estimate, fit.variance, fit.df
     if moderate:
-        variance, df = _moderate_variances(fit)
-        variance = np.maximum(variance, fit.variance * fit.robust_variance_ratio * (fit.df > MIN_ROBUST_DF))
-    se = np.maximum(
-        np.sqrt(np.maximum(variance * fit.unscaled_variance, min_se_squared)), np.abs(estimate) / MAX_T
-    )
+        variance, prior_df = moderate_variances(variance, df, fit.mean)
+        variance = np.maximum(variance, fit.variance * fit.robust_variance_ratio * (df > MIN_ROBUST_DF))
+        df = df + prior_df
+    se = np.maximum(np.sqrt(variance * fit.unscaled_variance), np.abs(estimate) / MAX_T)
     se[(estimate == 0) & (fit.variance == 0)] = 0
     variances = fit.variance[fit.variance > 0]
     if not len(variances):
@@ -30,28 +27,41 @@ def compute_standard_errors(
     )
 
 
-def _moderate_variances(fit: LinearFit) -> tuple[np.ndarray, np.ndarray]:
-    """Posterior variances and their df, under a scaled inverse χ² prior that is fitted by moments."""
-    is_varying = fit.variance > 0
-    gene_count = np.count_nonzero(is_varying)
-    if gene_count < 3:
-        return fit.variance, fit.df
-    dfs = fit.df[is_varying]
-    half_df = (dfs[:1] if dfs.min() == dfs.max() else dfs) / 2
-    logs = np.log(fit.variance[is_varying]) - (digamma(half_df) - np.log(half_df))
-    trend, rank = fit_trend(fit.mean[is_varying], logs, fit.mean)
-    excess_variance = ((logs - trend[is_varying]) ** 2).sum() / (gene_count - rank) - zeta(2, half_df).mean()
-    if excess_variance < 1e-9:
-        return np.exp(trend) + 0 * fit.variance, np.full(len(trend), dfs.sum())
+def moderate_variances(
+    variances: np.ndarray,
+    df: np.ndarray,
+    levels: np.ndarray,
+    *,
+    is_informative: np.ndarray | None = None,
+    is_typical: np.ndarray | None = None,
+) -> tuple[np.ndarray, float]:
+    """Posterior variances and the prior's df, under a scaled inverse χ² prior that is fitted by moments.
+
+    The informative genes, by default all that vary, give its trend in `levels`, and the typical ones its df.
+    """
+    is_informative = variances > 0 if is_informative is None else is_informative
+    if np.count_nonzero(is_informative) < 3:
+        return variances, 0.0
+    # The special functions are slow, and most genes share their df.
+    distinct, inverse = np.unique(df[is_informative].round(2), return_inverse=True)
+    half_df = np.maximum(distinct, 0.01) / 2
+    logs = np.log(variances[is_informative]) - (digamma(half_df) - np.log(half_df))[inverse]
+    trend, rank = _fit_trend(levels[is_informative], logs, levels)
+    squares = (logs - trend[is_informative]) ** 2 * (len(logs) / (len(logs) - rank))
+    excess = squares - zeta(2, half_df)[inverse]
+    if is_typical is not None and np.count_nonzero(is_typical[is_informative]) >= _MIN_TYPICAL_GENES:
+        excess = excess[is_typical[is_informative]]
+    max_prior_df = float(df[is_informative].sum() - df[is_informative].max())
+    if (excess_variance := excess.mean()) < 1e-9:
+        return np.exp(trend) + 0 * variances, max_prior_df
     half_prior_df = brentq(lambda x: zeta(2, x) - excess_variance, 1e-6, 1e10)
-    prior_variance = np.exp(trend + digamma(half_prior_df) - np.log(half_prior_df))
-    total_df = fit.df + 2 * half_prior_df
+    prior_variances = np.exp(trend + digamma(half_prior_df) - np.log(half_prior_df))
     with np.errstate(invalid="ignore", divide="ignore"):
-        variance = (fit.df * fit.variance + 2 * half_prior_df * prior_variance) / total_df
-    return variance, np.minimum(total_df, dfs.sum())
+        variances = (df * variances + 2 * half_prior_df * prior_variances) / (df + 2 * half_prior_df)
+    return variances, min(2 * half_prior_df, max_prior_df)
 
 
-def fit_trend(x: np.ndarray, y: np.ndarray, new_x: np.ndarray) -> tuple[np.ndarray, int]:
+def _fit_trend(x: np.ndarray, y: np.ndarray, new_x: np.ndarray) -> tuple[np.ndarray, int]:
     """A natural cubic spline with knots at quantiles of x, constant beyond them, at `new_x`; and its df."""
     knot_count = 2 + (len(x) >= 6) + (len(x) >= 30)
     knots = np.unique(np.sort(x)[np.linspace(0, len(x) - 1, knot_count).round().astype(int)])

@@ -43,16 +43,17 @@ class GroupMoments(RobustSums):
     """For a tested column that indicates a group."""
 
     group: Moments
+    reference: Moments | None  # None for all other rows
 
     def split_moments(self, overall: Moments) -> tuple[Moments, Moments]:
-        return self.group, Moments._make(map(np.subtract, overall, self.group, strict=True))
+        return self.group, self.reference or Moments._make(map(np.subtract, overall, self.group, strict=True))
 
     def compute_variance_ratio(self, overall: Moments) -> np.ndarray:
         """Welch's se² over the pooled one."""
         group, rest = self.split_moments(overall)
         group_ss, rest_ss = group.centered_sum_of_squares, rest.centered_sum_of_squares
         welch = group_ss / (group.n * (group.n - 1)) + rest_ss / (rest.n * (rest.n - 1))
-        return welch / ((group_ss + rest_ss) * ((1 / group.n + 1 / rest.n) / (overall.n - 2)))
+        return welch / ((group_ss + rest_ss) * ((1 / group.n + 1 / rest.n) / (group.n + rest.n - 2)))
 
 
 @dataclass(frozen=True)

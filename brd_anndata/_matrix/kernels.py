@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._runtime.jit import jit_allocation_free, jit_cached
+from .._runtime.jit import jit_cached
 from .vectors import (
     PRESET,
     DecoderArguments,
@@ -17,7 +17,7 @@ from .vectors import (
     transform_in_place,
 )
 
-MOMENT_COUNT = 4  # Σy, Σy², the number of non-zero values and Σy² / size factor
+MOMENT_COUNT = 4  # Σy, Σy², the number of non-zero values and Σy · size factor
 
 type FeatureBuffers = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # CSR buffers, and is_squared
 
@@ -50,13 +50,13 @@ def accumulate_rows(
         if decoder[0] != PRESET:
             decode_row(decoder, summarize_positive_values(values), factors[i])
         transform_in_place(values, factors[i, 0], function_code)
-        sums, weight = moments[max(strata[i], 0)], 1 / factors[i, 1] if factors[i, 1] > 0 else 0.0
+        sums, size_factor = moments[max(strata[i], 0)], factors[i, 1]
         for k in range(len(values) if strata[i] >= 0 else 0):
             first, x = get_minor_index(indices, start, k) * np.uint64(MOMENT_COUNT), values[k]
             sums[first] += x
             sums[first + np.uint64(1)] += x * x
             sums[first + np.uint64(2)] += 1.0 if abs(x) > 0 else 0.0
-            sums[first + np.uint64(3)] += x * x * weight
+            sums[first + np.uint64(3)] += x * size_factor
         for f in range(feature_indptr[i], feature_indptr[i + 1]):
             products, weight = cross_products[feature_indices[f]], weights[f]
             square = is_squared[feature_indices[f]]
@@ -99,7 +99,7 @@ def accumulate_columns(
             sums[stratum, 0] += x
             sums[stratum, 1] += x * x
             sums[stratum, 2] += 1.0 if abs(x) > 0 else 0.0
-            sums[stratum, 3] += x * x / factors[row, 1] if factors[row, 1] > 0 else 0.0
+            sums[stratum, 3] += x * factors[row, 1]
         for k in range(len(values) if len(weights) else 0):
             for f in range(feature_indptr[rows[k]], feature_indptr[rows[k] + 1]):
                 feature, x = np.uint32(feature_indices[np.uint64(f)]), values[k]
@@ -140,13 +140,13 @@ def summarize_rows(
                 out[2, row] = min(out[2, row], x)
 
 
-@jit_allocation_free
+@jit_cached
 def decode_rows(decoder: DecoderArguments, statistics: np.ndarray, factors: np.ndarray) -> None:
     for i in range(len(factors)):
         decode_row(decoder, (statistics[0, i], statistics[1, i], statistics[2, i]), factors[i])
 
 
-@jit_allocation_free
+@jit_cached
 def transform_rows(
     values: np.ndarray, indptr: np.ndarray, log_of_base: float, scales: np.ndarray, function_code: int
 ) -> None:

@@ -21,7 +21,7 @@ class SufficientStatistics(NamedTuple):
     totals: np.ndarray  # Σy, by stratum
     squares: np.ndarray  # Σy², by stratum
     nonzero_counts: np.ndarray  # by stratum
-    weighted_squares: np.ndarray  # Σy² / size factor, by stratum
+    size_products: np.ndarray  # Σy · size factor, by stratum
     cross_products: np.ndarray  # Σ weight * y or Σ weight * y², by feature
 
 

@@ -1,6 +1,6 @@
 """The stages from an AnnData to the estimators of its contrasts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,16 +9,17 @@ from anndata import AnnData
 
 from .._design.contrast import Contrast
 from .._design.design import SubsetDesign
-from .._design.estimability import select_estimable_subsets
+from .._design.estimability import FactorCount, select_estimable_subsets
 from .._design.groups import REST
 from .._estimates import EffectEstimates
-from .._estimation.base import EXPRESSION_COLUMNS, LinearFit, SubsetEstimator, compute_group_ratios
+from .._estimation.base import EXPRESSION_COLUMNS, LinearFit, SubsetEstimator, compute_side_ratios
 from .._estimation.cell_counts import build_cell_count_estimators
 from .._estimation.gaussian import build_gaussian_estimators
 from .._estimation.latent_factors import adjust_for_factors
-from .._estimation.voom import build_voom_estimators
+from .._estimation.sample_counts import build_sample_count_estimators
 from .._preprocessing.data_type import DataType, Scale
 from .._preprocessing.prepared import PreparedData
+from .._preprocessing.rows import merge_subject_rows
 from .._preprocessing.selection import MatrixSelection
 from .._runtime import logging
 from .._runtime.thread_pool import OrderedThreadPool
@@ -31,7 +32,7 @@ _ESTIMATOR_BUILDERS: dict[
 ] = {
     "none": build_gaussian_estimators,
     "log": build_gaussian_estimators,
-    "bulk": build_voom_estimators,
+    "bulk": build_sample_count_estimators,
     "cells": build_cell_count_estimators,
 }
 
@@ -90,13 +91,29 @@ def estimate_contrasts(
     for message in warnings:
         logging.warn(message)
 
-    estimators = _ESTIMATOR_BUILDERS[data.scale.data_type](data, subsets)
-    if params.n_factors:
-        estimators = adjust_for_factors(data, list(estimators), params.n_factors)
+    estimators = build_estimators(data, subsets, params.n_factors)
     tasks = [
         (estimator, index) for estimator in estimators for index in range(len(estimator.subset.contrasts))
     ]
     return EstimatedContrasts(selection, data, tasks, [*data.warnings, *warnings])
+
+
+def build_estimators(
+    data: PreparedData, subsets: list[SubsetDesign], n_factors: FactorCount
+) -> list[SubsetEstimator]:
+    """One for each subset. Those between subjects have their own rows, and all others share their passes."""
+
+    def build_together(data: PreparedData, subsets: list[SubsetDesign]) -> Iterator[SubsetEstimator]:
+        estimators = list(_ESTIMATOR_BUILDERS[data.scale.data_type](data, subsets))
+        yield from adjust_for_factors(data, estimators, n_factors) if n_factors else estimators
+
+    shared = build_together(data, [subset for subset in subsets if subset.design.parent_codes is None])
+    return [
+        next(shared)
+        if subset.design.parent_codes is None
+        else next(build_together(merge_subject_rows(data, subset.design), [subset]))
+        for subset in subsets
+    ]
 
 
 def _summarize_expression(
@@ -104,10 +121,11 @@ def _summarize_expression(
 ) -> dict[str, np.ndarray]:
     expression = fit.expression
     if data.design.sample is not None and (sums := data.cell_sums):  # fractions of cells, not of samples
-        is_group = subset.compute_group_mask(index)
-        fractions = compute_group_ratios(
-            sums.nonzero_counts[subset.rows], sums.cell_counts[subset.rows], is_group
-        )
+        codes, sides = subset.design.parent_codes, subset.compute_sides(index)
+        rows = subset.rows if codes is None else np.flatnonzero(codes >= 0)
+        if sides is not None and codes is not None:
+            sides = sides[:, np.argsort(subset.rows)[codes[rows]]]
+        fractions = compute_side_ratios(sums.nonzero_counts[rows], sums.cell_counts[rows], sides)
         expression = np.vstack([expression[:2], fractions[:, data.gene_mask]])
     return dict(zip(EXPRESSION_COLUMNS, expression, strict=True))
 

@@ -26,22 +26,10 @@ class CellSums(NamedTuple):
     totals: np.ndarray  # Σy
     squares: np.ndarray  # Σy²
     nonzero_counts: np.ndarray
-    weighted_squares: np.ndarray  # Σy² / s
-    exposures: np.ndarray  # Σs, where s are the size factors, over the cells with a value
+    products: np.ndarray  # Σys, where s are the size factors
+    exposures: np.ndarray  # Σs, over the cells with a value
+    exposure_squares: np.ndarray  # Σs²
     cell_counts: np.ndarray  # with a value and s > 0
-
-    def compute_outlier_influence(self, levels: np.ndarray, offset: float) -> np.ndarray:
-        """About how much each log2(level + offset) would fall without the largest cell of its sum."""
-        return -np.log2(1 - self._compute_largest_cell_fraction() * levels / (levels + offset))
-
-    def _compute_largest_cell_fraction(self) -> np.ndarray:
-        """About the fraction of each sum that its largest cell has, beyond what even Poisson counts give."""
-        totals, even_fraction = self.totals, 1 / np.maximum(self.cell_counts, 1)
-        # Simpson's index: the probability that two counts come from the same cell.
-        index = (self.squares - totals) / (totals * (totals - 1) + 1)
-        return np.sqrt(
-            ((index - even_fraction) / (1 + 1e-9 - even_fraction)).clip(0, 1) * (even_fraction < 1)
-        )
 
 
 class AggregatedCells(NamedTuple):
@@ -62,7 +50,7 @@ def aggregate_counts(
     is_counted = (codes >= 0) & (size_factors > 0)
     median = np.median(size_factors[is_counted]) if is_counted.any() else 1.0
     size_factors = size_factors / median
-    statistics.weighted_squares[:] *= median
+    statistics.size_products[:] /= median
     sums = _handle_missing_values(matrix, decoder.make_transform(scales), statistics, codes, size_factors)
     normalizing_scales = scales / np.where(size_factors > 0, size_factors, 1)
     return AggregatedCells(
@@ -86,21 +74,18 @@ def _handle_missing_values(
     size_factors: np.ndarray,
 ) -> CellSums:
     """Genes with missing values are read again, and summed over the cells that have a value."""
-    totals, squares, nonzero_counts, weighted_squares, _ = statistics
+    totals, squares, nonzero_counts, products, _ = statistics
     members = make_indicators(codes, len(totals)).T.tocsr()
-    exposures, cell_counts = members @ size_factors[:, None], members @ (size_factors > 0)[:, None]
+    size_terms = [term[:, None] for term in (size_factors, size_factors**2, 1.0 * (size_factors > 0))]
+    size_sums = [members @ term for term in size_terms]
     if len(incomplete_genes := np.flatnonzero(np.isnan(totals.sum(axis=0)))):
-        exposures, cell_counts = (
-            np.repeat(sums, totals.shape[1], axis=1) for sums in (exposures, cell_counts)
-        )
+        size_sums = [np.repeat(sums, totals.shape[1], axis=1) for sums in size_sums]
     for genes in split_gene_batches(incomplete_genes, matrix.shape[0]):
         values = transform.apply(extract_dense(matrix, genes))
         is_observed = ~np.isnan(values)
         values[~is_observed] = 0
         totals[:, genes], squares[:, genes] = members @ values, members @ values**2
-        weighted_squares[:, genes] = members @ (
-            values**2 / np.where(size_factors > 0, size_factors, np.inf)[:, None]
-        )
-        exposures[:, genes] = members @ (is_observed * size_factors[:, None])
-        cell_counts[:, genes] = members @ (is_observed & (size_factors > 0)[:, None])
-    return CellSums(totals, squares, nonzero_counts, weighted_squares, exposures, cell_counts)
+        products[:, genes] = members @ (values * size_terms[0])
+        for sums, term in zip(size_sums, size_terms, strict=True):
+            sums[:, genes] = members @ (is_observed * term)
+    return CellSums(totals, squares, nonzero_counts, products, *size_sums)

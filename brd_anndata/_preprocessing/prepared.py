@@ -34,6 +34,8 @@ class PreparedData:
     # The sums behind pseudobulk samples, or those of the strata of `stratum_design` for cells.
     cell_sums: CellSums | None = None
     stratum_design: Design | None = None
+    stratum_size_factors: list[np.ndarray] = field(default_factory=list)  # of each stratum's cells
+    library_counts: np.ndarray | None = None  # rows x genes, for libraries and pseudobulk samples
 
     def drop_rows(self, mask: np.ndarray, reason: str) -> PreparedData:
         if not (mask := mask & self.design.is_used).any():
@@ -59,12 +61,8 @@ class PreparedData:
             case "cells":
                 return f"counts of cells{origin[decoder.unit]}, compared as rates"
             case "bulk":
-                kind = (
-                    f"counts of cells{origin[decoder.unit]}, summed by sample"
-                    if self.cell_sums
-                    else "counts of samples"
-                )
-                return f"{kind}, normalised for composition and log-transformed"
+                unit, suffix = ("cells", ", summed by sample") if self.cell_sums else ("samples", "")
+                return f"counts of {unit}{origin[decoder.unit]}{suffix}, in a negative binomial model"
             case "log":
                 return "intensities, normalised by median ratio and log-transformed"
         return (

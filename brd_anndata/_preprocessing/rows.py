@@ -6,65 +6,118 @@ import numpy as np
 import pandas as pd
 
 from .._design.binning import assign_strata
+from .._design.design import Design
+from .._design.variables import make_indicators
 from .._matrix import vectors
-from .._matrix.row_statistics import compute_row_statistics
+from .._matrix.count_decoder import CountDecoder
+from .._matrix.extraction import extract_dense
 from .._matrix.transform import ElementwiseTransform
-from .aggregation import aggregate_counts, aggregate_values
+from .._validation import check_memory
+from .aggregation import CellSums, aggregate_counts, aggregate_values
+from .composition import estimate_library_sizes
 from .prepared import PreparedData
-from .sample_filter import (
-    MIN_RELATIVE_DEPTH,
-    find_low_depth_libraries,
-)
-from .size_factors import (
-    estimate_library_sizes,
-    read_reference_genes,
-)
+from .sample_filter import MIN_RELATIVE_DEPTH, find_low_depth_libraries
 
-MIN_CELLS = 10  # in a pseudobulk sample
-_PRIOR_COUNT = 2.0  # added to a shallow library's counts, so that a single read is no fold change
+_PRIOR_COUNT = 2.0  # added to a shallow library's counts in its logs, so that a single read is no fold change
+_BYTES_PER_COUNT = 32  # with the copies that a fit makes
 
 
 def prepare_rows(data: PreparedData) -> PreparedData:
+    if data.scale.data_type == "bulk":
+        data = _read_libraries(data)
     if data.design.sample is not None:
         data = _aggregate_by_sample(data)
     elif data.scale.data_type == "cells":
-        data = _aggregate_by_stratum(data)
-    return _prepare_libraries(data) if data.scale.data_type == "bulk" else data
+        return _aggregate_by_stratum(data)
+    return _normalize_libraries(data) if data.scale.data_type == "bulk" else data
 
 
-def _prepare_libraries(data: PreparedData) -> PreparedData:
-    depths, design = compute_row_statistics(data.matrix).total, data.design
+def merge_subject_rows(data: PreparedData, design: Design) -> PreparedData:
+    """The data of `Design.merge_subjects`. A subject's rows weigh the same, whatever their depth."""
+    assert design.parent_codes is not None
+    members = make_indicators(design.parent_codes, len(design.is_used)).T.tocsr()
+    row_counts = members.sum(axis=1)
+    merged = replace(data, design=design, row_names=pd.RangeIndex(len(row_counts)))
+    values = extract_dense(data.matrix, np.arange(data.matrix.shape[1]))
+    if data.library_counts is None or data.size_factors is None:
+        means = members @ data.transform.apply(values) / row_counts[:, None]
+        identity = ElementwiseTransform.make_identity(len(means))
+        return replace(merged, matrix=replace(data.matrix, array=means), transform=identity, cell_sums=None)
+    inverse_sizes = 1 / np.where(data.size_factors > 0, data.size_factors, np.inf)
+    sizes = row_counts**2 / (members @ inverse_sizes)  # at which the mean rate has its Poisson variance
+    counts = members @ (values * inverse_sizes[:, None]) * (sizes / row_counts)[:, None]
+    cell_sums = data.cell_sums and CellSums._make(members @ array for array in data.cell_sums)
+    return _set_libraries(replace(merged, cell_sums=cell_sums, gene_offsets=None), counts, sizes)
+
+
+def _read_libraries(data: PreparedData) -> PreparedData:
+    """Counts in memory, also if the matrix stores their logs."""
+    matrix, decoder, size_factors = data.matrix, data.scale.decoder, data.size_factors
+    check_memory(matrix.shape[0], "libraries", matrix.shape[1], _BYTES_PER_COUNT)
+    counts = extract_dense(matrix, np.arange(matrix.shape[1]))
+    if decoder != CountDecoder():
+        scales, depths = decoder.compute_row_factors(matrix, size_factors).T
+        counts, size_factors = decoder.make_transform(scales).apply(counts), depths
+    size_factors = (
+        size_factors if data.has_chosen_size_factors or decoder.has_external_depth else data.size_factors
+    )
+    return replace(data, library_counts=np.maximum(counts, 0, out=counts), size_factors=size_factors)
+
+
+def _normalize_libraries(data: PreparedData) -> PreparedData:
+    assert data.library_counts is not None
+    counts, size_factors = data.library_counts, data.size_factors
+    depths = np.nansum(counts, axis=1)
     reason = f"under {MIN_RELATIVE_DEPTH:.0%} of the median depth in the group"
-    data = data.drop_rows(find_low_depth_libraries(depths, design), reason)
-    size_factors = data.size_factors
-    if size_factors is None:
-        size_factors = depths.copy()
-        # Cell types differ too much for one reference, so pseudobulk has one for each level.
-        levels = design.level.codes * (data.cell_sums is not None)
-        for level in np.unique(levels[data.design.is_used]):
-            rows = data.design.is_used & (levels == level)
-            if data.cell_sums is None:
-                counts = read_reference_genes(data.matrix)[rows]
-            else:
-                counts = read_reference_genes(replace(data.matrix, array=data.matrix.array[rows]))
-            size_factors[rows] = estimate_library_sizes(counts, depths[rows])
-    if not data.design.is_used.any():
+    data = data.drop_rows(find_low_depth_libraries(depths, data.design), reason)
+    if not (design := data.design).is_used.any():
         raise ValueError("Every library has a depth of 0. Check the filters applied to obs and var.")
-    transform = make_bulk_transform(size_factors, design.level.codes, data.design.is_used)
-    size_factors = size_factors / np.median(size_factors[data.design.is_used])
-    return replace(data, transform=transform, depths=depths, size_factors=size_factors)
+    size_factors = depths.copy() if size_factors is None else size_factors.astype(float)
+    # Cell types differ too much for one reference, so each level has its own.
+    for level in np.unique(design.level.codes[design.is_used]):
+        rows = design.is_used & (design.level.codes == level)
+        if not data.has_chosen_size_factors:
+            offsets = 1 if data.gene_offsets is None else data.gene_offsets[rows]
+            size_factors[rows] = estimate_library_sizes(counts[rows] / offsets, size_factors[rows])
+        size_factors[design.level.codes == level] /= np.median(size_factors[rows])
+    return _set_libraries(replace(data, depths=depths), counts, size_factors)
+
+
+def _set_libraries(data: PreparedData, counts: np.ndarray, size_factors: np.ndarray) -> PreparedData:
+    """Plots, hidden factors and gene sets read the matrix as log2(1 + count * scale)."""
+    scales, design = np.ones(len(counts)), data.design
+    for level in np.unique(design.level.codes[design.is_used]):
+        rows = (design.level.codes == level) & (size_factors > 0)
+        scales[rows] = (
+            np.quantile(size_factors[rows & design.is_used], 0.25) / _PRIOR_COUNT / size_factors[rows]
+        )
+    return replace(
+        data,
+        matrix=replace(
+            data.matrix, array=counts if data.gene_offsets is None else counts / data.gene_offsets
+        ),
+        transform=ElementwiseTransform(0.0, scales, vectors.LOG2P),
+        size_factors=size_factors,
+        library_counts=counts,
+    )
 
 
 def _aggregate_by_stratum(data: PreparedData) -> PreparedData:
-    strata, patterns = assign_strata(data.design)
-    cells = aggregate_counts(data.matrix, data.scale.decoder, data.size_factors, strata)
-    stratum_design = replace(data.design, covariate_codes=patterns).aggregate_rows(strata, cells.size_factors)
+    design = replace(data.design, pools_rows=False)
+    strata, patterns = assign_strata(design)
+    sums, size_factors, transform = aggregate_counts(
+        data.matrix, data.scale.decoder, data.size_factors, strata
+    )
+    cells = np.flatnonzero((strata >= 0) & (size_factors > 0))
+    boundaries = np.bincount(strata[cells], minlength=len(sums.totals)).cumsum()[:-1]
     return replace(
         data,
-        transform=cells.log_transform,
-        size_factors=cells.size_factors,
-        cell_sums=cells.sums,
-        stratum_design=stratum_design,
+        design=design,
+        transform=transform,
+        size_factors=size_factors,
+        cell_sums=sums,
+        stratum_design=replace(design, covariate_codes=patterns).aggregate_rows(strata, size_factors),
+        stratum_size_factors=np.split(size_factors[cells[np.argsort(strata[cells])]], boundaries),
     )
 
 
@@ -72,47 +125,39 @@ def _aggregate_by_stratum(data: PreparedData) -> PreparedData:
 def _aggregate_by_sample(data: PreparedData) -> PreparedData:
     """Counts are summed, and other values averaged. A missing value counts as the mean of the others."""
     codes, design = data.design.aggregate_by_sample()
-    cell_counts, scale, size_factors = np.bincount(codes[codes >= 0]), data.scale, None
-    if scale.data_type in ("cells", "bulk"):
-        cells = aggregate_counts(data.matrix, scale.decoder, data.size_factors, codes)
-        sums, scale = cells.sums, replace(scale, data_type="bulk")
-        exposures = np.bincount(codes[codes >= 0], cells.size_factors[codes >= 0])
-        values = (
-            sums.totals if sums.exposures.shape[1] == 1 else sums.totals / sums.exposures * exposures[:, None]
+    members, counts, size_factors = make_indicators(codes, len(design.is_used)).T, None, None
+    sums, offsets = None, None
+    if data.library_counts is not None:
+        values = counts = members @ data.library_counts
+        size_factors = None if data.size_factors is None else members @ data.size_factors
+        if data.gene_offsets is not None:
+            weights = np.nansum(data.library_counts, axis=1)[:, None] + 1
+            offsets = members @ (data.gene_offsets * weights) / (members @ weights)
+    elif data.scale.data_type == "cells":
+        sums, cell_size_factors, _ = aggregate_counts(
+            data.matrix, data.scale.decoder, data.size_factors, codes
         )
-        size_factors = None if data.size_factors is None else exposures
+        size_factors = members @ cell_size_factors
+        is_complete = sums.exposures.shape[1] == 1
+        values = counts = sums.totals if is_complete else sums.totals / sums.exposures * size_factors[:, None]
     else:
         sums = aggregate_values(data.matrix, data.transform, codes)
         values = sums.totals / sums.cell_counts
     labels = (
         variable.get_row_labels() for variable in (design.level, design.group, design.sample) if variable
     )
-    names = pd.Index([" / ".join(filter(None, parts)) for parts in zip(*labels, strict=True)])
-    matrix, identity = replace(data.matrix, array=values), ElementwiseTransform.make_identity(len(values))
-    samples = PreparedData(
-        matrix,
-        identity,
+    return PreparedData(
+        replace(data.matrix, array=values),
+        ElementwiseTransform.make_identity(len(values)),
         design,
-        scale,
-        names,
+        data.scale if counts is None else replace(data.scale, data_type="bulk"),
+        pd.Index([" / ".join(filter(None, parts)) for parts in zip(*labels, strict=True)]),
         data.gene_names,
         data.gene_mask,
         size_factors=size_factors,
-        cell_sums=sums,
+        has_chosen_size_factors=data.has_chosen_size_factors,
+        gene_offsets=offsets,
+        cell_sums=sums if data.is_cells else None,
+        library_counts=counts,
         warnings=data.warnings,
     )
-    # If all samples are small, as with technical replicates of arrays, size is no reason to drop one.
-    min_count = min(MIN_CELLS, -(-int(cell_counts.max()) // 4))
-    return samples.drop_rows(cell_counts < min_count, f"fewer than {min_count} cells")
-
-
-def make_bulk_transform(
-    size_factors: np.ndarray, levels: np.ndarray, is_used: np.ndarray
-) -> ElementwiseTransform:
-    """log2(1 + count * scale). Each level of `within` has its own reference depth."""
-    scales = np.ones(len(size_factors))
-    for level in np.unique(levels[is_used]):
-        reference = size_factors[is_used & (levels == level)]
-        rows = (levels == level) & (size_factors > 0)
-        scales[rows] = np.quantile(reference, 0.25) / _PRIOR_COUNT / size_factors[rows]
-    return ElementwiseTransform(0.0, scales, vectors.LOG2P)
