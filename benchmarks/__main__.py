@@ -5,7 +5,17 @@ from importlib import import_module
 
 from .timing import print_timing_header
 
-TABLES = ("replication", "halves", "cells", "spike_in", "gene_sets", "agreement", "speed", "scaling")
+TABLES = (
+    "replication",
+    "halves",
+    "cells",
+    "spike_in",
+    "gene_sets",
+    "agreement",
+    "speed",
+    "scaling",
+    "r_workflow",
+)
 TIMING_ROWS = ("enrichment", "bridge", "reading", "plots", "cli", "samplers")  # these print no header
 
 names = sys.argv[1:]

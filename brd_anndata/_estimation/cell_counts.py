@@ -8,12 +8,12 @@ from scipy import sparse
 from .._design.design import SubsetDesign
 from .._design.variables import make_indicators
 from .._estimates import MAX_T, EffectEstimates
+from .._matrix.extraction import check_finite
 from .._preprocessing.aggregation import CellSums
 from .._preprocessing.prepared import PreparedData
 from .base import LinearFit, compute_side_ratios
 from .cell_dispersion import PRIOR_DF, estimate_cell_dispersion, estimate_reads_per_molecule
 from .count_model import ContrastModel, Counts, expand_genes
-from .gaussian import check_finite
 
 # Counts in a cell of median depth. Without it, rare on/off genes would have the largest effects.
 _RATE_OFFSET = 0.1
@@ -21,7 +21,9 @@ _RATE_OFFSET = 0.1
 
 def build_cell_count_estimators(data: PreparedData, subsets: list[SubsetDesign]) -> list[CellCountEstimator]:
     assert data.cell_sums is not None
-    check_finite(data.cell_sums.totals, data.gene_names)
+    check_finite(
+        data.cell_sums.totals.sum(axis=0, keepdims=True)[:, data.gene_mask], data.gene_names[data.gene_mask]
+    )
     return [CellCountEstimator(data, subset) for subset in subsets]
 
 

@@ -3,21 +3,17 @@
 from functools import lru_cache
 
 import numpy as np
-import pandas as pd
 
 from .._design.design import SubsetDesign
 from .._estimates import EffectEstimates
-from .._matrix.extraction import extract_dense, split_gene_batches
+from .._matrix.extraction import MAX_VALUE, check_finite, extract_dense, split_gene_batches
 from .._preprocessing.prepared import PreparedData
-from .._validation import format_names
 from .accumulators import SubsetSums, compute_subset_sums
 from .base import LinearFit
 from .detection_limit import estimate_detection_limit
 from .least_squares import SharedRegression
 from .moderation import compute_standard_errors
 from .weighted import PerGeneRegression
-
-_MAX_VALUE = 1e100
 
 
 def build_gaussian_estimators(data: PreparedData, subsets: list[SubsetDesign]) -> list[GaussianEstimator]:
@@ -37,7 +33,7 @@ class GaussianEstimator:
         moments = sums.moments
         with np.errstate(invalid="ignore", over="ignore"):
             is_well_conditioned = moments.is_well_conditioned
-        per_gene_indices = np.flatnonzero(~(is_well_conditioned & (moments.squares < _MAX_VALUE**2)))
+        per_gene_indices = np.flatnonzero(~(is_well_conditioned & (moments.squares < MAX_VALUE**2)))
         batches = split_gene_batches(per_gene_indices, len(subset.rows))
         read_batch = lru_cache(1)(lambda index: read_genes(data, batches[index], subset.rows))
         means, missing_fractions = moments.total / moments.n, np.zeros(len(moments.total))
@@ -71,11 +67,3 @@ def read_genes(data: PreparedData, genes: np.ndarray, rows: np.ndarray) -> np.nd
     values = data.transform.take(rows).apply(extract_dense(data.matrix, columns, rows))
     check_finite(values, data.gene_names[columns] if len(columns) < len(data.gene_names) else data.gene_names)
     return values
-
-
-def check_finite(values: np.ndarray, gene_names: pd.Index) -> None:
-    if (is_infinite := np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values)) > _MAX_VALUE).any():
-        raise ValueError(
-            f"The matrix has infinite values, in {format_names(gene_names[is_infinite], 5)}. "
-            "Set them to NaN to treat them as missing; if they are logs of 0, use log1p."
-        )

@@ -34,6 +34,7 @@ def moderate_variances(
     *,
     is_informative: np.ndarray | None = None,
     is_typical: np.ndarray | None = None,
+    max_prior_df: float = np.inf,
 ) -> tuple[np.ndarray, float]:
     """Posterior variances and the prior's df, under a scaled inverse χ² prior that is fitted by moments.
 
@@ -51,14 +52,15 @@ def moderate_variances(
     excess = squares - zeta(2, half_df)[inverse]
     if is_typical is not None and np.count_nonzero(is_typical[is_informative]) >= _MIN_TYPICAL_GENES:
         excess = excess[is_typical[is_informative]]
-    max_prior_df = float(df[is_informative].sum() - df[is_informative].max())
-    if (excess_variance := excess.mean()) < 1e-9:
-        return np.exp(trend) + 0 * variances, max_prior_df
-    half_prior_df = brentq(lambda x: zeta(2, x) - excess_variance, 1e-6, 1e10)
+    max_prior_df = min(max_prior_df, df[is_informative].sum() - df[is_informative].max())
+    if (excess_variance := excess.mean()) <= zeta(2, max_prior_df / 2):
+        half_prior_df = max_prior_df / 2
+    else:
+        half_prior_df = brentq(lambda x: zeta(2, x) - excess_variance, 1e-6, max_prior_df / 2)
     prior_variances = np.exp(trend + digamma(half_prior_df) - np.log(half_prior_df))
     with np.errstate(invalid="ignore", divide="ignore"):
         variances = (df * variances + 2 * half_prior_df * prior_variances) / (df + 2 * half_prior_df)
-    return variances, min(2 * half_prior_df, max_prior_df)
+    return variances, 2 * half_prior_df
 
 
 def _fit_trend(x: np.ndarray, y: np.ndarray, new_x: np.ndarray) -> tuple[np.ndarray, int]:

@@ -8,7 +8,6 @@ from .._preprocessing.prepared import PreparedData
 from .base import LinearFit, compute_side_ratios
 from .cell_counts import CellCountEstimator
 from .count_model import MIN_Z, ContrastModel, CountFit, Counts, expand_genes
-from .gaussian import check_finite
 from .moderation import moderate_variances
 
 # Reads in the smaller side. With fewer, weak genes would have the largest effects.
@@ -17,14 +16,14 @@ _ABUNDANT_FRACTION = 0.2  # of the genes, which give α
 _ALPHA_MARGIN, _MIN_ALPHA = 1.3, 1e-4  # the median of moment estimates lies below their mean
 _MIN_FACTOR, _MIN_TREND_MEAN = 1e-4, 0.5  # below these, a fit is exact or nearly all zeros
 _MIN_MEAN = 1e-9  # a spline can take a fitted mean to 0
+# With few samples the prior's df can seem infinite, and a gene with an outlier would lose its own variance.
+_MAX_PRIOR_DF = 8.0
 _MIN_PRIOR_MEAN = 10.0  # reads; the factors of weaker genes vary less than their df imply
 
 
 def build_sample_count_estimators(
     data: PreparedData, subsets: list[SubsetDesign]
 ) -> list[SampleCountEstimator]:
-    assert data.library_counts is not None
-    check_finite(data.library_counts, data.gene_names)
     return [SampleCountEstimator(data, subset) for subset in subsets]
 
 
@@ -82,6 +81,7 @@ class SampleCountEstimator:
                 np.log1p(fit.mean),
                 is_informative=(factors > _MIN_FACTOR) & (fit.mean >= _MIN_TREND_MEAN),
                 is_typical=fit.mean >= _MIN_PRIOR_MEAN,
+                max_prior_df=_MAX_PRIOR_DF,
             )
             df = df + prior_df
         variance = np.maximum(factors * fit.unscaled_variance, fit.min_se_squared)

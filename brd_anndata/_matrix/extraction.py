@@ -1,11 +1,14 @@
 """Dense copies of parts of the matrix."""
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
+from .._validation import format_names
 from .chunked import Block, ChunkedMatrix
 
 MAX_DENSE_VALUES = 2**24  # in one copy
+MAX_VALUE = 1e100  # larger ones count as infinite
 
 
 def split_gene_batches(genes: np.ndarray, row_count: int) -> list[np.ndarray]:
@@ -40,3 +43,11 @@ def read_rows(matrix: ChunkedMatrix, rows: np.ndarray) -> np.ndarray:
     values = matrix.array[rows]
     values = Block.from_array(values.compute() if hasattr(values, "dask") else values).array
     return np.array(values.toarray() if sparse.issparse(values) else values, float)
+
+
+def check_finite(values: np.ndarray, gene_names: pd.Index) -> None:
+    if (is_infinite := np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values)) > MAX_VALUE).any():
+        raise ValueError(
+            f"The matrix has infinite values, in {format_names(gene_names[is_infinite], 5)}. "
+            "Set them to NaN to treat them as missing; if they are logs of 0, use log1p."
+        )

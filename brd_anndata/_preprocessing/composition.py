@@ -9,7 +9,7 @@ _MAX_LIBRARY_GENES = 2048  # the most abundant ones, which size a library
 
 def select_reference_genes(totals: np.ndarray, fraction: float) -> np.ndarray:
     """A mask of the genes that expect `_MIN_READS` in `fraction` of their totals; empty if they are few."""
-    mask = totals * fraction >= _MIN_READS
+    mask = (totals * fraction >= _MIN_READS) & (totals < np.inf)
     return mask & (np.count_nonzero(mask) >= min(_MIN_GENES, len(totals) / 2))
 
 

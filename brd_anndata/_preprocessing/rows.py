@@ -10,7 +10,7 @@ from .._design.design import Design
 from .._design.variables import make_indicators
 from .._matrix import vectors
 from .._matrix.count_decoder import CountDecoder
-from .._matrix.extraction import extract_dense
+from .._matrix.extraction import check_finite, extract_dense
 from .._matrix.transform import ElementwiseTransform
 from .._validation import check_memory
 from .aggregation import CellSums, aggregate_counts, aggregate_values
@@ -61,12 +61,14 @@ def _read_libraries(data: PreparedData) -> PreparedData:
     size_factors = (
         size_factors if data.has_chosen_size_factors or decoder.has_external_depth else data.size_factors
     )
-    return replace(data, library_counts=np.maximum(counts, 0, out=counts), size_factors=size_factors)
+    return replace(data, library_counts=counts, size_factors=size_factors)
 
 
 def _normalize_libraries(data: PreparedData) -> PreparedData:
     assert data.library_counts is not None
     counts, size_factors = data.library_counts, data.size_factors
+    check_finite(counts[:, data.gene_mask], data.gene_names[data.gene_mask])
+    counts[(counts < 0) | (counts == np.inf)] = 0
     depths = np.nansum(counts, axis=1)
     reason = f"under {MIN_RELATIVE_DEPTH:.0%} of the median depth in the group"
     data = data.drop_rows(find_low_depth_libraries(depths, data.design), reason)
