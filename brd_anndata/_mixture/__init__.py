@@ -7,6 +7,7 @@ from .prior import Prior
 from .relevance import MAX_PVAL_ADJ, MAX_SVALUE, mask_tested
 from .result_columns import COLUMNS, Posterior, fit_mixture
 from .significance import adjust_benjamini_hochberg
+from .sorting import argsort_non_negative
 
 __all__ = [
     "COLUMNS",
@@ -21,6 +22,7 @@ __all__ = [
     "Prior",
     "RelevanceRule",
     "adjust_benjamini_hochberg",
+    "argsort_non_negative",
     "fit_mixture",
     "mask_tested",
     "tabulate_clusters",

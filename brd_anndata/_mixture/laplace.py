@@ -50,12 +50,11 @@ def compute_max_v_sd(modes: list[WeightedMode], likelihood: np.ndarray, first_th
         # Each atom's mass is divided between the two nearest rows, which interpolates L linearly.
         positions = np.minimum(np.maximum((thetas - first_theta) / THETA_STEP, 0), len(likelihood) - 2)
         rows = positions.astype(np.int64)
-        indices = (is_above * _SD_DRAW_COUNT + draw_indices[:, None]) * len(likelihood) + rows
-        upper_masses, size = masses * (positions - rows), 2 * _SD_DRAW_COUNT * len(likelihood)
-        row_masses = np.bincount(indices.ravel(), (masses - upper_masses).ravel(), size)
-        row_masses += np.bincount(indices.ravel() + 1, upper_masses.ravel(), size)
-        rank_one, above = row_masses.reshape(2, _SD_DRAW_COUNT, -1) @ likelihood
-        v = above / (rank_one + above)
+        upper_masses = masses * (positions - rows)
+        row_masses = np.hstack([masses - upper_masses, upper_masses])
+        weights = np.stack([row_masses, row_masses * np.hstack([is_above, is_above])], axis=1)
+        sums = weights @ likelihood.take(np.hstack([rows, rows + 1]), axis=0)
+        v = sums[:, 1] / sums[:, 0]
         mean += mode.weight / _SD_DRAW_COUNT * v.sum(axis=0)
         mean_square += mode.weight / _SD_DRAW_COUNT * (v * v).sum(axis=0)
     return math.sqrt(max((mean_square - mean * mean).max(), 0))

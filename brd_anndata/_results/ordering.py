@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from .._mixture import MAX_PVAL_ADJ, RelevanceRule
+from .._mixture import MAX_PVAL_ADJ, RelevanceRule, argsort_non_negative
 
 type Columns = Mapping[str, np.ndarray]
 
@@ -17,7 +17,7 @@ def argsort_genes(columns: Columns, rule: RelevanceRule) -> np.ndarray:
     """Indices of one contrast's genes, most relevant first. Inestimable genes are last."""
     if rule == "rank_mean":
         return argsort_descending(columns["rank_mean"], np.fmax(np.abs(columns["effect"]), -1))
-    order = argsort_magnitudes(_compute_weighted_effects(columns))
+    order = argsort_non_negative(_compute_weighted_effects(columns), descending=True)
     if rule == "effect":
         return order
     # On 16-bit integers, the stable sort is a radix sort.
@@ -73,17 +73,6 @@ def invert_permutation(permutation: np.ndarray) -> np.ndarray:
     inverse = np.empty(len(permutation), np.int32)
     inverse[permutation] = np.arange(len(permutation), dtype=np.int32)
     return inverse
-
-
-def argsort_magnitudes(magnitudes: np.ndarray) -> np.ndarray:
-    """A stable descending argsort of non-negative values, with NaN last.
-
-    Non-negative floats order as their bit patterns do. So the indices replace the lowest bits, and a plain
-    sort, which is several times faster, gives nearly the order. Timsort then corrects it in linear time.
-    """
-    keys, index_mask = np.fmax(magnitudes, -1, dtype=float), (1 << len(magnitudes).bit_length()) - 1
-    order = np.sort(~keys.view(np.int64) & ~index_mask | np.arange(len(keys))) & index_mask
-    return order[np.argsort(-keys[order], stable=True)]
 
 
 def argsort_descending(primary: np.ndarray, secondary: np.ndarray) -> np.ndarray:

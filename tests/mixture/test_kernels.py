@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
+from brd_anndata._mixture import argsort_non_negative
 from brd_anndata._mixture.mcmc.uniform import draw_uniform
 from brd_anndata._runtime import jit, simd
 
@@ -30,6 +31,14 @@ def test_vectorisable_functions(x):
     assert exp == pytest.approx(np.exp(x), rel=1e-12, abs=0)
     assert log == pytest.approx(x, abs=1e-12)
     assert erfc == pytest.approx(special.erfc(abs(x) / 30), rel=1e-5, abs=0)
+
+
+@given(st.lists(st.floats(0) | st.sampled_from([np.nan, -np.nan, 0, 1, 1 + 2e-16, 1 + 5e-16]), max_size=70))
+def test_argsort_non_negative_equals_a_stable_sort(values):
+    values = np.array(values, float)
+    np.testing.assert_array_equal(argsort_non_negative(values), np.argsort(values, stable=True))
+    descending = argsort_non_negative(values, descending=True)
+    np.testing.assert_array_equal(descending, np.argsort(-values, stable=True))
 
 
 def test_uniform_deviates_are_splitmix64():

@@ -11,7 +11,6 @@ from simulated import simulate_counts, simulate_microarray
 
 import brd_anndata as brd
 from brd_anndata._results import argsort_descending, argsort_genes
-from brd_anndata._results.ordering import argsort_magnitudes
 
 GENES = st.tuples(st.integers(1, 3), st.sampled_from([-2, -0.5, 0, 0.5, 1, 3]), st.sampled_from([0, 0.5, 1]))
 
@@ -28,12 +27,6 @@ def simulate_three_ranks():
 def test_argsort_descending_equals_lexsort(pairs):
     primary, secondary = np.array(pairs, float).reshape(-1, 2).T
     np.testing.assert_array_equal(argsort_descending(primary, secondary), np.lexsort((-secondary, -primary)))
-
-
-@given(st.lists(st.floats(0) | st.sampled_from([np.nan, 0.0, 1.0, 1 + 2e-16, 1 + 5e-16]), max_size=70))
-def test_argsort_magnitudes_equals_a_stable_sort(values):
-    values = np.array(values, float)
-    np.testing.assert_array_equal(argsort_magnitudes(values), np.argsort(-values, stable=True))
 
 
 @pytest.mark.parametrize("rule", ["effect", "rank_mode"])
