@@ -11,7 +11,7 @@ from anndata import AnnData
 
 from .._matrix.extraction import extract_dense
 from .._preprocessing.prepared import PreparedData
-from .._results import StoredResult, has_fitted_groups
+from .._results import ResultData
 from .._runtime.thread_pool import OrderedThreadPool
 from .params import RankParams
 from .prepare import prepare_data
@@ -25,20 +25,21 @@ class FittedMatrix:
     """The rows that a result was fitted to: samples, pseudobulk samples or cells."""
 
     data: PreparedData
-    result: StoredResult
+    result: ResultData
 
     @cached_property
     def observations(self) -> pd.DataFrame:
         """`group`, `within` and `used`; for samples, all columns of `tabulate_samples` and `pair`."""
         design = self.data.design
-        outcome = design.measurements[:, -1] if self.result.params.get("continuous") else np.nan
         if not self.data.is_cells:
-            return tabulate_samples(self.data).assign(pair=_find_pairs(self.data), outcome=outcome)
+            return tabulate_samples(self.data).assign(pair=_find_pairs(self.data))
         variables = {"group": design.group, "within": design.level}
         columns = {name: pd.Categorical.from_codes(v.codes, v.labels) for name, v in variables.items()}
-        return pd.DataFrame(columns).assign(used=design.is_used, outcome=outcome)
+        return pd.DataFrame(columns).assign(used=design.is_used)
 
-    def read_values(self, gene_indices: np.ndarray | None = None) -> np.ndarray:
+    def read_values(
+        self, gene_indices: np.ndarray | None = None, rows: np.ndarray | None = None
+    ) -> np.ndarray:
         """Rows x genes, on a log scale. `gene_indices` refer to `result.genes`; None is all."""
         data = self.data
         columns = _find_columns(data.gene_names, self.result.genes)
@@ -48,9 +49,10 @@ class FittedMatrix:
         else:
             columns = columns[gene_indices]
         if (columns < 0).any() or (gene_indices is None and not len(columns)):
-            raise ValueError("The matrix lacks genes of the fit. Plot from the AnnData that was fitted.")
+            raise ValueError("The matrix lacks genes of the fit. Use the AnnData that was fitted.")
         distinct, inverse = np.unique(columns, return_inverse=True)
-        return data.transform.apply(extract_dense(data.matrix, distinct))[:, inverse]
+        transform = data.transform if rows is None else data.transform.take(rows)
+        return transform.apply(extract_dense(data.matrix, distinct, rows))[:, inverse]
 
 
 def tabulate_samples(data: PreparedData) -> pd.DataFrame:
@@ -76,15 +78,13 @@ def tabulate_samples(data: PreparedData) -> pd.DataFrame:
     )
 
 
-def load_fitted_data(adata: AnnData, result: StoredResult, thread_pool: OrderedThreadPool) -> PreparedData:
+def load_fitted_data(adata: AnnData, result: ResultData, thread_pool: OrderedThreadPool) -> PreparedData:
     """Preprocess the live matrix as the fit did."""
     if result.params.get("matrix") is None:
         raise ValueError("This result was not fitted to a matrix, so it has no values. Run sc.tl.brd_rank.")
     if adata.raw is None and not any(array is not None for array in adata.layers.values()):
-        raise ValueError(
-            "This AnnData has no matrix, so it has no values. Plot from the one that was fitted."
-        )
-    if not has_fitted_groups(adata, result.entry):
+        raise ValueError("This AnnData has no matrix, so it has no values. Use the one that was fitted.")
+    if not result.has_fitted_groups(adata):
         raise _make_changed_data_error("observations or their groups")
     params = RankParams.deserialize(result.params)
     data = prepare_data(adata, params, thread_pool).data
@@ -93,7 +93,7 @@ def load_fitted_data(adata: AnnData, result: StoredResult, thread_pool: OrderedT
 
 
 @contextmanager
-def open_fitted_matrix(adata: AnnData, result: StoredResult) -> Iterator[FittedMatrix]:
+def open_fitted_matrix(adata: AnnData, result: ResultData) -> Iterator[FittedMatrix]:
     with OrderedThreadPool() as thread_pool:
         yield FittedMatrix(load_fitted_data(adata, result, thread_pool), result)
 
@@ -104,9 +104,7 @@ def compute_size_factor_quantiles(data: PreparedData) -> np.ndarray:
     return np.quantile(factors, np.linspace(0.05, 0.95, 10))
 
 
-def _check_data_is_unchanged(data: PreparedData, result: StoredResult) -> None:
-    if (quantiles := result.entry.get("size_factor_quantiles")) is None:  # format 1
-        return
+def _check_data_is_unchanged(data: PreparedData, result: ResultData) -> None:
     if result.samples is not None:
         stored, current = (
             set(table[["sample", "group", "within"]].itertuples(index=False))
@@ -114,15 +112,20 @@ def _check_data_is_unchanged(data: PreparedData, result: StoredResult) -> None:
         )
         if stored != current:
             raise _make_changed_data_error("observations or their groups")
+    if result.format_version < 3:  # those releases described the scale and computed size factors differently
+        return
     if data.describe_scale() != result.params["scale"]:
         raise _make_changed_data_error("values of the matrix")
-    if not np.allclose(compute_size_factor_quantiles(data), quantiles, rtol=_SIZE_FACTOR_TOLERANCE):
+    quantiles = result.size_factor_quantiles
+    if quantiles is not None and not np.allclose(
+        compute_size_factor_quantiles(data), quantiles, rtol=_SIZE_FACTOR_TOLERANCE
+    ):
         raise _make_changed_data_error("size factors, which depend on all genes,")
 
 
 def _make_changed_data_error(subject: str) -> ValueError:
     return ValueError(
-        f"The {subject} have changed since the fit. Plot from the AnnData that was fitted, or run "
+        f"The {subject} have changed since the fit. Use the AnnData that was fitted, or run "
         "sc.tl.brd_rank again."
     )
 
@@ -145,6 +148,3 @@ def _find_pairs(data: PreparedData) -> np.ndarray:
         blocks.groupby([blocks, design.level.codes]).transform("size") > 1
     )
     return np.where(is_paired, blocks, "")
-
-
-FittedValues, load_fitted_values = FittedMatrix, open_fitted_matrix  # the names that __init__.py exports

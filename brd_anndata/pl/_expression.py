@@ -1,32 +1,36 @@
 """The values behind the top genes."""
 
 from functools import partial
+from math import ceil, sqrt
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.lines import Line2D
 from scipy.ndimage import gaussian_filter1d
 
-from .._design.variables import CategoricalVariable
 from .._pipeline.samples import FittedMatrix, open_fitted_matrix
 from .._results import Direction, StoredContrast, StoredResult
-from .._validation import ensure_list
 from ._panels import WIDE_PANEL_SIZE, AxesResult, Panel, check_panel_count, draw_panels
+from ._sample_layout import SampleLayout, build_sample_layout
 from ._selection import Genes, select_genes
 from ._style import (
     BLACK,
     GREY,
     PLAIN_TEXT,
     add_side_legend,
+    despine,
     draw_placeholder,
     format_title,
     get_group_style,
     shorten_text,
 )
 
-_MAX_OUTCOME_LEVELS, _MAX_LEGEND_LEVELS, _VIOLIN_BIN_COUNT = 6, 16, 64
+_MAX_LEGEND_LEVELS, _VIOLIN_BIN_COUNT = 16, 64
+_VALUE_LABEL = "expression (fitted scale)"
 
 
 def expression(
@@ -44,8 +48,10 @@ def expression(
 ) -> AxesResult:
     """Plot the top genes' values: a point for each sample, with lines between pairs, or violins for cells.
 
-    The values are read from the matrix that was fitted, and are not adjusted for covariates. Where no gene
-    is relevant, the first genes are shown. The options and the return value are as in `sc.pl.brd_volcano`.
+    For a slope or a spline, each gene is drawn along the variable, with the design's least-squares curve,
+    in one of the panel's `child_axes`. The values are read from the matrix that was fitted, and are not
+    adjusted for covariates. Where no gene is relevant, the first genes are shown. The options and the
+    return value are as in `sc.pl.brd_volcano`.
 
     Examples
     --------
@@ -84,14 +90,64 @@ def _draw_panel(
     columns: np.ndarray,
     ax: Axes,
 ) -> None:
-    codes, levels = _assign_levels(contrast, fitted.observations)
-    if not len(gene_indices) or not levels:
+    layout = build_sample_layout(contrast, fitted)
+    if not len(gene_indices) or not layout.levels:
         return draw_placeholder(ax, "No gene to show")
-    values, width = loaded_values[:, columns], 0.8 / len(levels)
-    # Levels x genes.
-    positions = np.add.outer(
-        width * (np.arange(len(levels)) - (len(levels) - 1) / 2), np.arange(len(columns))
+    names = [
+        shorten_text(label, 18) + "\n(not relevant)" * (not is_relevant)
+        for label, is_relevant in zip(
+            contrast.result.labels[gene_indices], contrast["relevant"][gene_indices], strict=True
+        )
+    ]
+    if layout.trend:
+        labels = _draw_trends(loaded_values[:, columns], names, layout, ax)
+    else:
+        labels = _draw_levels(loaded_values[:, columns], names, layout, fitted, ax)
+    if any(labels.values()) and len(labels) <= _MAX_LEGEND_LEVELS:
+        add_side_legend(ax, labels)
+
+
+def _draw_trends(values: np.ndarray, names: list[str], layout: SampleLayout, ax: Axes) -> dict[Line2D, str]:
+    """Draw each gene in a child of `ax`, and return the legend's entries."""
+    codes, levels, trend = layout
+    assert trend is not None
+    ax.set(xticks=[], yticks=[], frame_on=False)
+    ax.set_xlabel(shorten_text(trend.variable_name, 40), **PLAIN_TEXT)
+    ax.set_ylabel(_VALUE_LABEL)
+    row_count = round(sqrt(len(names) / 2))
+    column_count, order = ceil(len(names) / row_count), np.argsort(trend.x)
+    is_dense = np.count_nonzero(codes >= 0) > 200
+    point_style: dict[str, Any] = (
+        {"markersize": 2, "alpha": 0.4, "rasterized": True} if is_dense else {"markersize": 4.5}
     )
+    labels = {}
+    for index, (name, gene_values) in enumerate(zip(names, values.T, strict=True)):
+        row, column = divmod(index, column_count)
+        bounds = np.array([column + 0.12, row_count - row - 0.86, 0.86, 0.7])
+        gene_ax = ax.inset_axes(tuple(bounds / np.tile([column_count, row_count], 2)))
+        despine(gene_ax)
+        gene_ax.set_title(name.replace("\n", " "), y=1, pad=2, size="small", **PLAIN_TEXT)
+        gene_ax.tick_params(labelsize="x-small")
+        curve = trend.fit_curve(gene_values, codes)
+        for code, level in enumerate(levels):
+            rows, style = order[codes[order] == code], get_group_style(code)
+            gene_ax.plot(trend.x[rows], gene_values[rows], ls="", mew=0, **style._asdict(), **point_style)
+            (line,) = gene_ax.plot(
+                trend.x[rows], curve[rows], color=style.color if level else BLACK, zorder=3
+            )
+            if not index:
+                labels[line] = shorten_text(level, 22)
+    return labels
+
+
+def _draw_levels(
+    values: np.ndarray, names: list[str], layout: SampleLayout, fitted: FittedMatrix, ax: Axes
+) -> dict[Line2D, str]:
+    """Draw the genes side by side, and return the legend's entries."""
+    codes, levels, _ = layout
+    width = 0.8 / len(levels)
+    # Levels x genes.
+    positions = np.add.outer(width * (np.arange(len(levels)) - (len(levels) - 1) / 2), np.arange(len(names)))
     pair_rows = (
         np.zeros((0, 2), int) if fitted.data.is_cells else _find_pair_rows(fitted.observations["pair"], codes)
     )
@@ -120,39 +176,9 @@ def _draw_panel(
                 **style._asdict(),
             )
         labels[line] = shorten_text(level, 22)
-    names = [
-        shorten_text(label, 18) + "\n(not relevant)" * (not is_relevant)
-        for label, is_relevant in zip(
-            contrast.result.labels[gene_indices], contrast["relevant"][gene_indices], strict=True
-        )
-    ]
     ax.set_xticks(range(len(names)), names, size="small", rotation=0 if len(names) <= 6 else 90, **PLAIN_TEXT)
-    ax.set(xlim=(-0.5, len(names) - 0.5), ylabel="expression (fitted scale)")
-    if len(levels) <= _MAX_LEGEND_LEVELS:
-        add_side_legend(ax, labels)
-
-
-def _assign_levels(contrast: StoredContrast, observations: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
-    """Each observation's index among the levels to draw, or -1; and the levels' names."""
-    is_shown = (observations["used"] & (observations["within"] == contrast.get_field("within"))).to_numpy()
-    groups = observations["group"]
-    if contrast.kind == "groups":
-        sides = [contrast.reference, contrast.get_field("group")]
-        # The reference of the fit may be a list of groups.
-        pooled = {
-            contrast.result.contrasts["reference"].iloc[contrast.index]: contrast.result.params["reference"]
-        }
-        is_reference, is_group = (
-            groups.isin([side, *map(str, ensure_list(pooled.get(side)))]).to_numpy() for side in sides
-        )
-        is_shown = is_shown & (is_group | is_reference | contrast.is_against_rest)
-        return np.where(is_shown, is_group, -1), sides
-    if contrast.kind == "slope":
-        groups = observations["outcome"].where(is_shown)
-        if groups.nunique() > _MAX_OUTCOME_LEVELS:
-            groups = pd.qcut(groups, 4, precision=2, duplicates="drop")
-    variable = CategoricalVariable.from_column(groups.where(is_shown))
-    return variable.codes, variable.labels
+    ax.set(xlim=(-0.5, len(names) - 0.5), ylabel=_VALUE_LABEL)
+    return labels
 
 
 def _find_pair_rows(pairs: pd.Series, codes: np.ndarray) -> np.ndarray:

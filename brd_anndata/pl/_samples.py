@@ -49,7 +49,7 @@ def samples(
     no_samples_error = ParameterError(
         t"The result has no samples. Run sc.tl.brd_rank on samples, or with {Parameter('sample_key')}."
     )
-    if result.samples is None and result.entry["format_version"] > 1:
+    if result.samples is None and result.format_version > 1:
         raise no_samples_error
     with open_fitted_matrix(adata, result) as fitted:
         if fitted.data.is_cells:
