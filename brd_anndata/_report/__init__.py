@@ -1,10 +1,10 @@
 """The HTML report and the output directory, for Python and the command line."""
 
-from .content import ContrastReport, ListOptions, Report
+from .content import ContrastReport, ListOptions, Report, find_gene_symbols
 from .david_lists import write_david
 from .methods import describe_fit
 from .output_directory import stage_output_directory
-from .page import PAGE_FILE, format_probability
+from .page import PAGE_FILE, format_digits, format_probability
 from .provenance import Provenance
 from .write import DEFAULT_MAX_FIGURES, RESULT_FILE, write_chart_files, write_result_files
 
@@ -17,6 +17,8 @@ __all__ = [
     "Provenance",
     "Report",
     "describe_fit",
+    "find_gene_symbols",
+    "format_digits",
     "format_probability",
     "stage_output_directory",
     "write_chart_files",

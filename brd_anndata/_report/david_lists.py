@@ -29,7 +29,7 @@ def write_david(
     gene_symbols: str | None = None,
     key: str = "brd",
 ) -> dict[str, tuple[Path, Path]]:
-    """Write each contrast's list as `<contrast>.txt`, and the tested genes as `background.txt`.
+    """Write each contrast's relevant genes as `<contrast>.txt`, and the tested genes as `background.txt`.
 
     If the contrasts tested different genes, each gets a `<contrast>.background.txt` instead.
     The options are those of `sc.tl.brd_enrich`. Returns `{contrast: (list file, background file)}`.
@@ -38,7 +38,7 @@ def write_david(
     --------
     >>> adata = sc.datasets.pbmc68k_reduced()
     >>> sc.tl.brd_rank(adata, "bulk_labels", groups="CD19+ B", inference="map")
-    >>> list_file, background_file = brd.io.write_david(adata, "david", min_rank=2)["CD19+ B"]
+    >>> list_file, background_file = brd.io.write_david(adata, "david")["CD19+ B"]
     """
     tables = get_backgrounds(
         adata, groups, key, min_rank=min_rank, direction=direction, gene_symbols=gene_symbols

@@ -13,18 +13,17 @@ from matplotlib.figure import Figure
 
 from .. import pl
 from .._formats.file_names import make_file_names
-from .._pipeline.samples import open_fitted_matrix
 from .._runtime import logging
 from ..pl._enrichment import PANEL_WIDTH
-from ..pl._expression import build_expression_panels
 from ..pl._heatmap import compute_heatmap_size
 from ..pl._panels import PANEL_SIZE, WIDE_PANEL_SIZE, Panel, apply_tight_layout, draw_panels
-from ..pl._samples import build_samples_panel
 from .content import ContrastReport, Report
+from .sample_values import SampleValues
 
 _DPI = 150
 _CHART_SIZE = PANEL_WIDTH, PANEL_SIZE[1]
-_MAX_HEATMAP_CONTRASTS = 40
+_GRID_SIZE = WIDE_PANEL_SIZE[0], 6.0  # terms x contrasts
+_MAX_OVERVIEW_CONTRASTS = 40
 
 
 class Plot(NamedTuple):
@@ -39,21 +38,27 @@ class FigurePaths(NamedTuple):
     contrasts: dict[str, dict[str, Path]]
 
 
-def save_result_figures(report: Report, directory: Path, max_figures: int) -> FigurePaths:
-    """Write `<plot>.png` for the whole result, and `<contrast>.<plot>.png` for `max_figures` contrasts."""
+def save_result_figures(
+    report: Report, sections: Sequence[ContrastReport], values: SampleValues | None, directory: Path
+) -> FigurePaths:
+    """Write `<plot>.png` for the whole result, and `<contrast>.<plot>.png` for each of `sections`."""
     paths = FigurePaths({}, {})
-    sections = sorted(report.contrasts, key=lambda section: -section.diagnostics["n_relevant"])
-    if not (plotted := sections[:max_figures]):
+    if not sections:
         return paths
-    overview_plots, expression_plots = _build_value_plots(report, plotted)
-    if len(sections) > 1:
-        overview_plots["heatmap"] = _build_heatmap(report, sections[:_MAX_HEATMAP_CONTRASTS])
+    overview_plots = {}
+    if values and values.samples_panel:
+        overview_plots["samples"] = _wrap_panel(values.samples_panel)
+    if len(report.contrasts) > 1:
+        overview_plots["heatmap"] = _build_heatmap(report)
+    if report.gene_sets is not None:
+        draw = partial(pl.gene_sets, report.adata, _select_overview_names(report), key=report.key)
+        overview_plots["gene_sets"] = Plot(draw, _CHART_SIZE if len(report.names) == 1 else _GRID_SIZE)
     paths.overview.update(_save_plots(overview_plots, directory))
     stems = make_file_names(report.names)
-    for section in logging.track_progress(plotted, len(plotted), "Plotting"):
+    for section in logging.track_progress(sections, len(sections), "Plotting"):
         name, plots = section.contrast.name, _build_contrast_plots(report, section)
-        if expression_plots:
-            plots["expression"] = expression_plots[name]
+        if values and name in values.expression_panels:
+            plots["expression"] = _wrap_panel(values.expression_panels[name])
         paths.contrasts[name] = _save_plots(plots, directory, f"{stems[name]}.")
     return paths
 
@@ -76,36 +81,27 @@ def _build_contrast_plots(report: Report, section: ContrastReport) -> dict[str, 
         function.__name__: Plot(bind_contrast(function, **_get_gene_options(report)))
         for function in (pl.volcano, pl.genes, pl.density)
     }
-    plots |= {function.__name__: Plot(bind_contrast(function)) for function in (pl.ranks, pl.trace)}
+    plots["ranks"] = Plot(bind_contrast(pl.ranks))
+    if section.diagnostics["n_draws"]:
+        plots["trace"] = Plot(bind_contrast(pl.trace))
     if section.chart is not None and len(section.chart):
         plots["enrichment"] = Plot(bind_contrast(pl.enrichment), _CHART_SIZE)
     return plots
-
-
-def _build_value_plots(
-    report: Report, sections: Sequence[ContrastReport]
-) -> tuple[dict[str, Plot], dict[str, Plot]]:
-    """The samples plot, and each contrast's expression plot. Both are empty without the fitted matrix."""
-    contrasts = [section.contrast for section in sections]
-    selections = [contrast.select_top_genes(6, report.options.direction) for contrast in contrasts]
-    try:
-        with open_fitted_matrix(report.adata, report.result) as fitted:
-            panels = build_expression_panels(fitted, contrasts, selections)
-            overview = {} if fitted.data.is_cells else {"samples": _wrap_panel(build_samples_panel(fitted))}
-    except ValueError as error:
-        logging.info(f"The report omits the sample and expression plots: {error}")
-        return {}, {}
-    return overview, {c.name: _wrap_panel(panel) for c, panel in zip(contrasts, panels, strict=True)}
 
 
 def _wrap_panel(panel: Panel) -> Plot:
     return Plot(partial(draw_panels, "", [panel], 1), WIDE_PANEL_SIZE)
 
 
-def _build_heatmap(report: Report, sections: Sequence[ContrastReport]) -> Plot:
-    names = sorted((section.contrast.name for section in sections), key=report.names.index)
+def _select_overview_names(report: Report) -> list[str]:
+    sections = report.select_top_contrasts(_MAX_OVERVIEW_CONTRASTS)
+    return sorted((section.contrast.name for section in sections), key=report.names.index)
+
+
+def _build_heatmap(report: Report) -> Plot:
+    names = _select_overview_names(report)
     draw = partial(pl.heatmap, report.adata, names, key=report.key, **_get_gene_options(report))
-    return Plot(draw, compute_heatmap_size(_MAX_HEATMAP_CONTRASTS, len(names)))
+    return Plot(draw, compute_heatmap_size(_MAX_OVERVIEW_CONTRASTS, len(names)))
 
 
 def _save_plots(plots: dict[str, Plot], directory: Path, prefix: str = "") -> dict[str, Path]:

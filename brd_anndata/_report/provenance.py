@@ -15,17 +15,20 @@ class Provenance:
 
     source: str
     warnings: Mapping[str, str] = field(default_factory=dict)
+    gene_symbols: str | None = None  # the column of `var` that named the genes
 
     @classmethod
     def read(cls, adata: AnnData, default_source: str) -> Self:
         entry = adata.uns.get(_UNS_KEY, {"source": default_source, "notes": []})
         notes = list(map(str, entry["notes"]))
-        return cls(entry["source"], dict(zip(map(str, entry.get("messages", notes)), notes, strict=True)))
+        warnings = dict(zip(map(str, entry.get("messages", notes)), notes, strict=True))
+        return cls(entry["source"], warnings, entry.get("gene_symbols"))
 
     def to_uns(self) -> dict[str, Any]:
         entry = {
             "source": self.source,
             "messages": list(self.warnings),
             "notes": list(self.warnings.values()),
+            "gene_symbols": self.gene_symbols,
         }
         return {_UNS_KEY: entry}

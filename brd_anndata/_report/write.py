@@ -1,6 +1,7 @@
 """The files of an output directory."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,12 @@ from ..get._enrichment import get_backgrounds
 from .content import Report
 from .david_lists import write_david_lists
 from .figures import save_chart_figure, save_result_figures
-from .methods import CITATION, build_methods_paragraph, describe_fit, describe_relevance
+from .gene_table import MAX_TABLE_ROWS, build_list_rows, build_table_data
+from .methods import CITATION, build_methods_paragraph, describe_fit, describe_relevance, describe_short_list
 from .page import write_page
+from .sample_values import read_sample_values
+from .scripts import load_page_scripts
+from .sharing import summarize_sharing
 
 RESULT_FILE = "result.h5ad"
 DEFAULT_MAX_FIGURES = 24
@@ -31,6 +36,12 @@ def write_result_files(report: Report, directory: Path, warnings: Collection[str
     if report.chart is not None:
         clusters = result.read_enrichment(clusters=True) if result.has_term_clusters else None
         _write_enrichment_tables(report.chart, clusters, directory)
+    if report.gene_sets is not None:
+        write_tsv(report.gene_sets, directory / "gene_sets.tsv")
+    if sharing := summarize_sharing(report):
+        write_tsv(sharing.table.reset_index(allow_duplicates=True), directory / "sharing.tsv")
+    plotted = report.select_top_contrasts(max_figures)
+    sample_values = read_sample_values(report, plotted)
     write_page(
         directory,
         "result.html",
@@ -38,10 +49,18 @@ def write_result_files(report: Report, directory: Path, warnings: Collection[str
         warnings=dict.fromkeys([*report.provenance.warnings.values(), *report.fit_warnings, *warnings]),
         report=report,
         description=describe_fit(result),
+        list_rows=[build_list_rows(report, section) for section in report.contrasts],
+        table_data=build_table_data(report),
+        max_table_rows=MAX_TABLE_ROWS,
+        sample_values=sample_values,
+        points=[sample_values and sample_values.points.get(name) for name in report.names],
+        sharing=sharing,
+        figures=save_result_figures(report, plotted, sample_values, directory / "figures"),
         methods=build_methods_paragraph(report),
         relevance_rule=describe_relevance(report),
+        list_rule=describe_short_list(report),
         citation=CITATION,
-        figures=save_result_figures(report, directory / "figures", max_figures),
+        scripts=load_page_scripts(),
     )
 
 
@@ -67,17 +86,23 @@ def _drop_observations(report: Report) -> AnnData:
         var = _make_storable(load_lazy_values(adata_or_raw.var))
         return {"X": np.zeros((0, len(var)), np.float32), "var": var}
 
-    adata = report.adata
-    uns = {report.key: report.result.exported_entry, **report.provenance.to_uns()}
+    adata, symbols = report.adata, report.result.gene_symbols
+    provenance = replace(report.provenance, gene_symbols=symbols and _make_column_name(symbols))
+    uns = {report.key: report.result.exported_entry, **provenance.to_uns()}
     return AnnData(
         **extract_genes(adata), raw=None if adata.raw is None else extract_genes(adata.raw), uns=uns
     )
 
 
+def _make_column_name(name: object) -> str:
+    """h5ad supports no slash in a column name."""
+    return str(name).replace("/", "_")
+
+
 def _make_storable(var: pd.DataFrame) -> pd.DataFrame:
-    """h5ad supports neither a slash in a column name, nor dates or arbitrary objects as values."""
+    """h5ad supports neither dates nor arbitrary objects as values."""
     columns = {
-        str(name).replace("/", "_"): (
+        _make_column_name(name): (
             column if column.dtype.kind in "biuf" else column.astype(str).astype("category")
         ).array
         for name, column in var.items()

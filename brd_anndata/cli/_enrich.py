@@ -1,13 +1,14 @@
 """`brd enrich`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from anndata import AnnData
 
-from .. import io, tl
-from .._enrichment.chart import DEFAULT_MAX_SIZE, ChartOptions
+from .. import io
+from .._enrichment.chart import DEFAULT_MAX_SIZE
 from .._formats.files import is_gzipped, is_workbook
 from .._formats.stores import is_store
 from .._report import (
@@ -16,6 +17,7 @@ from .._report import (
     ListOptions,
     Provenance,
     Report,
+    find_gene_symbols,
     write_chart_files,
     write_result_files,
 )
@@ -27,6 +29,7 @@ from . import _options as shared
 from ._console import record_warnings
 from ._gene_list import read_gene_list
 from ._options import declare_file_option, declare_option, stage_output
+from ._pathways import build_enrich_options, run_pathway_tests
 from ._summary import format_chart_summary, format_result_summary, print_summary
 
 _SOURCE = typer.Argument(
@@ -38,7 +41,7 @@ _SOURCE = typer.Argument(
 
 def enrich(
     source: Annotated[Path, _SOURCE],
-    gene_sets: Annotated[list[Path], shared.GENE_SETS_OPTION],
+    gene_sets: Annotated[list[str], shared.GENE_SETS_OPTION],
     background: Annotated[
         Path | None, declare_file_option("For a list: all the genes that were tested.")
     ] = None,
@@ -55,18 +58,15 @@ def enrich(
     encoding: shared.Encoding = "utf-8",
     min_count: shared.MinCount = 2,
     max_ease: shared.MaxEase = 0.1,
-    min_size: shared.MinSize = 1,
+    min_size: shared.MinSize = None,
     max_size: shared.MaxSize = DEFAULT_MAX_SIZE,
     annotated_only: shared.AnnotatedOnly = True,
     clusters: shared.Clusters = True,
     stringency: shared.Stringency = None,
     max_figures: shared.MaxFigures = DEFAULT_MAX_FIGURES,
 ) -> None:
-    """Test a result or a list of genes for enrichment, as DAVID does."""
-    enrich_options: dict[str, Any] = {
-        **vars(ChartOptions(min_count, max_ease, min_size, max_size or None, annotated_only)),
-        "stringency": shared.parse_stringency_options(stringency),
-    }
+    """Test gene sets in a result, or in a list of genes. The test of whole sets needs the fitted matrix."""
+    enrich_options = build_enrich_options(min_count, max_ease, min_size, max_size, annotated_only, stringency)
     list_options, result_path = ListOptions(min_rank, direction, gene_symbols), _find_result_path(source)
     if result_path and background:
         raise ValueError(f"{source} is a result, which includes its tested genes. Omit --background.")
@@ -77,7 +77,7 @@ def enrich(
         )
     if sheet is not None and not is_workbook(source):
         raise ValueError(f"--sheet {sheet!r} applies only to a list in an xlsx file. Omit it.")
-    input_paths = [*gene_sets, *filter(None, [background])]
+    input_paths = [*filter(Path.exists, map(Path, gene_sets)), *filter(None, [background])]
     # An earlier run's output directory may be updated in place; any other source must not be replaced.
     if result_path in (None, source):
         input_paths.append(source)
@@ -90,8 +90,10 @@ def enrich(
             adata = io.read(result_path, backed=result_path == source and not is_gzipped(source))
             key = _select_key(adata, key, source)
             shared.check_gene_symbols(adata, gene_symbols)
-            enrich_options |= {"groups": groups or "all", "key": key, **vars(list_options)}
-            tl.enrich(adata, sets, clusters=clusters, **enrich_options)
+            list_options = replace(list_options, gene_symbols=gene_symbols or find_gene_symbols(adata, key))
+            run_pathway_tests(
+                adata, sets, key, list_options, enrich_options, clusters=clusters, groups=groups or "all"
+            )
             report = Report(adata, key, list_options, Provenance.read(adata, source.resolve().name))
             if directory:
                 write_result_files(report, directory, warnings.values(), max_figures)

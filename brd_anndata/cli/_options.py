@@ -9,6 +9,7 @@ import typer
 from anndata import AnnData
 
 from .._enrichment.term_clusters import parse_stringency
+from .._formats.download import COLLECTIONS
 from .._report import stage_output_directory
 from .._results import Direction
 from .._validation import format_names
@@ -38,7 +39,9 @@ Groups = Annotated[
 ]
 MinRank = Annotated[
     int | None,
-    declare_option("List the relevant genes from this rank up, instead of the short list.", "N", min=1),
+    declare_option(
+        "List the relevant genes from this rank up instead of the short list; 1 lists all.", "N", min=1
+    ),
 ]
 ListDirection = Annotated[
     Direction | None,
@@ -46,12 +49,19 @@ ListDirection = Annotated[
 ]
 GeneSymbols = Annotated[str | None, declare_option("The gene annotation that names the genes.", "COLUMN")]
 
-GENE_SETS_OPTION = declare_file_option(
-    "Test the list for enrichment in this GMT file. Repeat for more.", "GMT"
+GENE_SETS_OPTION = declare_option(
+    f"Test the gene sets of a GMT file, or of {', '.join(COLLECTIONS)}. Repeat for more.", "GMT|NAME"
 )
-MinCount = Annotated[int, declare_option("Keep terms with at least this many listed genes.", "N", min=1)]
+MinCount = Annotated[
+    int, declare_option("Keep DAVID's terms with at least this many relevant genes.", "N", min=1)
+]
 MaxEase = Annotated[float, declare_option("Keep terms with at most this EASE score.", "P", min=0, max=1)]
-MinSize = Annotated[int, declare_option("Test terms with at least this many tested genes.", "N", min=1)]
+MinSize = Annotated[
+    int | None,
+    declare_option(
+        "Test terms with at least this many tested genes; by default 10, and 1 for DAVID's test.", "N", min=1
+    ),
+]
 MaxSize = Annotated[
     int, declare_option("Test terms with at most this many tested genes; 0 for no limit.", "N", min=0)
 ]

@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from .. import io, tl
 from .._design.estimability import FactorCount
-from .._enrichment.chart import DEFAULT_MAX_SIZE, ChartOptions
+from .._enrichment.chart import DEFAULT_MAX_SIZE
 from .._formats.expression_table import SampleAxis
 from .._formats.fields import DecimalMark
 from .._formats.files import is_gzipped
@@ -21,6 +21,7 @@ from .._validation import format_names
 from . import _options as shared
 from ._console import record_warnings
 from ._options import declare_file_option, declare_option, stage_output
+from ._pathways import build_enrich_options, run_pathway_tests
 from ._summary import format_result_summary, print_summary
 
 _FILE = typer.Argument(
@@ -92,6 +93,10 @@ def rank(
         str | None, declare_option("A boolean annotation of the genes to fit.", "COLUMN")
     ] = None,
     transform: Annotated[Transform, declare_option("How to put the values on a log scale.")] = "auto",
+    min_effect: Annotated[
+        float | None,
+        declare_option("Test for effects above this size, in log2 for counts; 1 is twofold.", "X"),
+    ] = None,
     model: Annotated[Model, declare_option("Model effects, or only test statistics.")] = "full",
     preset: Annotated[PresetName, declare_option("paper is the published model.")] = "default",
     log_variance: Annotated[
@@ -100,7 +105,9 @@ def rank(
     log_concentration: Annotated[
         tuple[float, float] | None, declare_option("The prior on log concentration.", "MEAN SD")
     ] = None,
-    inference: Annotated[Inference, declare_option("map suits hundreds of contrasts.")] = "mcmc",
+    inference: Annotated[
+        Inference, declare_option("auto samples only where the posterior modes are not accurate.")
+    ] = "auto",
     n_draws: Annotated[
         int | None, declare_option("Draws over all chains; by default until they converge.", "N")
     ] = None,
@@ -113,15 +120,18 @@ def rank(
         declare_option("A table's column of numbers that are not expression values.", "COLUMN"),
     ] = None,
     decimal: Annotated[DecimalMark | None, declare_option("The decimal mark, if it is ambiguous.")] = None,
+    assay: Annotated[
+        str | None, declare_option("The assay of a Seurat object in an rds file.", "NAME")
+    ] = None,
     sheet: shared.Sheet = None,
     encoding: shared.Encoding = "utf-8",
     min_rank: shared.MinRank = None,
     direction: shared.ListDirection = None,
     gene_symbols: shared.GeneSymbols = None,
-    gene_sets: Annotated[list[Path] | None, shared.GENE_SETS_OPTION] = None,
+    gene_sets: Annotated[list[str] | None, shared.GENE_SETS_OPTION] = None,
     min_count: shared.MinCount = 2,
     max_ease: shared.MaxEase = 0.1,
-    min_size: shared.MinSize = 1,
+    min_size: shared.MinSize = None,
     max_size: shared.MaxSize = DEFAULT_MAX_SIZE,
     annotated_only: shared.AnnotatedOnly = True,
     clusters: shared.Clusters = True,
@@ -129,15 +139,12 @@ def rank(
     max_figures: shared.MaxFigures = DEFAULT_MAX_FIGURES,
 ) -> None:
     """Rank the genes of an expression file, and write a report."""
-    enrich_options: dict[str, Any] = {
-        **vars(ChartOptions(min_count, max_ease, min_size, max_size or None, annotated_only)),
-        "stringency": shared.parse_stringency_options(stringency),
-    }
+    enrich_options = build_enrich_options(min_count, max_ease, min_size, max_size, annotated_only, stringency)
     prior, list_options = (
         Prior(log_variance, log_concentration),
         ListOptions(min_rank, direction, gene_symbols),
     )
-    input_paths = [path for path in (file, labels, *(gene_sets or ())) if path]
+    input_paths = [path for path in (file, labels, *map(Path, gene_sets or ())) if path and path.exists()]
     with (
         record_warnings(input_paths) as warnings,
         stage_output(out, overwrite=overwrite, input_paths=input_paths) as directory,
@@ -150,6 +157,7 @@ def rank(
             samples=samples,
             annotations=annotations or (),
             decimal=decimal,
+            assay=assay,
             sheet=sheet,
             encoding=encoding,
         )
@@ -174,6 +182,7 @@ def rank(
             use_raw=use_raw,
             mask_var=mask_var,
             transform=transform,
+            min_effect=min_effect,
             model=model,
             preset=preset,
             prior=prior,
@@ -185,7 +194,7 @@ def rank(
         )
         provenance = Provenance(file.resolve().name, dict(warnings))
         if gene_sets:
-            tl.enrich(adata, sets, clusters=clusters, key=key_added, **vars(list_options), **enrich_options)
+            run_pathway_tests(adata, sets, key_added, list_options, enrich_options, clusters=clusters)
         report = Report(adata, key_added, list_options, provenance)
         if directory:
             write_result_files(report, directory, warnings.values(), max_figures)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from .._report import PAGE_FILE, Report, describe_fit, format_probability
+from .._report import PAGE_FILE, ContrastReport, Report, describe_fit, format_digits, format_probability
 from ..pl._style import shorten_text
 from ._console import print_line
 
@@ -13,24 +13,42 @@ _TERM_COUNT = 5
 
 
 def format_result_summary(report: Report) -> list[str]:
-    rows = [("contrast", "ranks", "relevant", "listed", "top genes")]
+    rows = [("contrast", "significant", "relevant", "threshold", "listed", "top genes")]
     for section in report.contrasts:
         rows.append(
             (
                 shorten_text(section.contrast.title, 48),
-                str(section.rank_count),
+                f"{section.significant_count:,}",
                 f"{section.diagnostics['n_relevant']:,}",
+                format_digits(section.contrast.effect_threshold),
                 f"{len(section.short_list):,}",
                 section.format_top_genes(),
             )
         )
-    lines = [f"{report.provenance.source}: {describe_fit(report.result)}", "", *_align_columns(rows, "<>>><")]
+    lines = [
+        f"{report.provenance.source}: {describe_fit(report.result)}",
+        "",
+        *_align_columns(rows, "<>>>><"),
+    ]
     if notes := [*report.fit_warnings, *filter(None, (s.empty_list_reason for s in report.contrasts))]:
         lines += ["", *(f"Note: {note}" for note in notes)]
     for section in report.contrasts:
+        if section.gene_sets is not None:
+            lines += ["", *_format_gene_set_summary(section)]
         if section.chart is not None:
             lines += ["", *format_chart_summary(section.contrast.title, section.chart)]
     return lines
+
+
+def _format_gene_set_summary(section: ContrastReport) -> list[str]:
+    heading = f"{section.contrast.title}: {section.significant_set_count:,} significant gene sets"
+    rows = [(heading, "direction", "genes", "adjusted p")]
+    for term in section.select_top_sets(_TERM_COUNT).itertuples():
+        direction = "" if section.contrast.kind == "joint" else "down" if term.t < 0 else "up"
+        rows.append(
+            (shorten_text(term.term, 60), direction, str(term.n_genes), format_probability(term.pval_adj))
+        )
+    return _align_columns(rows, "<<>>")
 
 
 def format_chart_summary(title: str, chart: pd.DataFrame) -> list[str]:

@@ -15,7 +15,7 @@ from .._report import (
     stage_output_directory,
     write_result_files,
 )
-from .._results import Direction
+from .._results import ColumnRef, Direction
 from .._validation import check_integer
 
 
@@ -26,14 +26,14 @@ def write_report(
     title: str | None = None,
     min_rank: int | None = None,
     direction: Direction | None = None,
-    gene_symbols: str | None = None,
+    gene_symbols: ColumnRef | None = None,
     max_figures: int = DEFAULT_MAX_FIGURES,
     overwrite: bool = False,
     key: str = "brd",
 ) -> Path:
-    """Write report.html and the other files of `brd rank --out` for a stored result, and its enrichment.
+    """Write report.html and the other files of `brd rank --out` for a stored result and its pathways.
 
-    The sample and expression plots need the matrix that was fitted, and are omitted without it.
+    The samples' values and their plots need the matrix that was fitted, and are omitted without it.
 
     Parameters
     ----------
@@ -42,7 +42,7 @@ def write_report(
     min_rank, direction, gene_symbols
         Select and name each contrast's list, as in `sc.get.brd_genes`. By default as `sc.tl.brd_enrich` did.
     max_figures
-        Plot this many contrasts: those with most relevant genes.
+        Include figures and sample values for this many contrasts: those with most relevant genes.
     overwrite
         Replace an earlier report. Other files in `output_directory` are preserved.
     key

@@ -1,3 +1,4 @@
+import re
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -12,10 +13,14 @@ NOTICE_PREFIXES = ("warning: ", "brd_anndata: compiling")
 
 
 class ParsedPage(HTMLParser):
+    """The page without its scripts and styles."""
+
     def __init__(self, path="out/report.html"):
         super().__init__()
         self.tags, self.links, self.plots, self.text = [], [], [], ""
-        self.feed(Path(path).read_text(encoding="utf-8"))
+        self.feed(
+            re.sub(r"<(script|style)\b.*?</\1>", "", Path(path).read_text(encoding="utf-8"), flags=re.S)
+        )
         self.text = " ".join(self.text.split())
 
     def handle_starttag(self, tag, attrs):

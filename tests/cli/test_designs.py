@@ -78,7 +78,7 @@ def test_external_fit_is_enriched_and_reported(run_brd, study, parse_page):
     page = parse_page()
     assert set(page.plots) == {"volcano", "genes", "ranks", "density", "enrichment"}
     for text in (result.stdout, page.text):
-        assert all(phrase in text for phrase in ("external model", "set0", "up: g"))
+        assert all(phrase in text for phrase in ("external model", "set0", " up"))
         assert "None" not in text
 
 

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -30,6 +31,44 @@ def test_every_output_of_rank_can_be_enriched(run_brd, run_rank, source):
     run_rank("--out out --key-added mine")
     assert "set0" in run_brd(f"{ENRICH} {source} --out terms").stdout
     assert_finds_set0("terms")
+
+
+def test_gene_sets_runs_both_tests_and_the_report_leads_with_whole_sets(run_rank, study, parse_page):
+    result = run_rank("--gene-sets sets.gmt --out out")
+    sc.tl.brd_rank(study, "group", inference="map")
+    sc.tl.brd_gene_sets(study, "sets.gmt")
+    expected = sc.get.brd_gene_sets(study)
+    actual = pd.read_csv("out/gene_sets.tsv", sep="\t")
+    pd.testing.assert_frame_equal(actual[["term", "t", "pval_adj"]], expected[["term", "t", "pval_adj"]])
+    assert_finds_set0("out")
+    for text in (result.stdout, parse_page().text):
+        assert re.search(r"set0 +(▲ )?up +15 ", text).start() < text.index("EASE")
+
+
+def test_gene_sets_takes_the_name_of_a_collection(run_rank):
+    Path("data").mkdir()
+    Path("sets.gmt").rename("data/h.all.v2025.1.Hs.symbols.gmt")
+    with sc.settings.override(datasetdir=Path("data")):
+        run_rank("--gene-sets hallmark --out out")
+    assert set(pd.read_csv("out/gene_sets.tsv", sep="\t")["category"]) == {"hallmark"}
+
+
+def test_sets_too_small_to_score_are_still_enriched(run_rank):
+    Path("small.gmt").write_text("small\t\tg0\tg1\tg2\tg3\n")
+    result = run_rank("--gene-sets small.gmt --no-annotated-only --out out")
+    assert "Only the relevant genes were tested" in result.stderr
+    assert "--min-size 10" in result.stderr
+    assert pd.read_csv("out/enrichment.tsv", sep="\t")["Term"].tolist() == ["small"]
+
+
+@pytest.mark.parametrize("column", ["symbol", "gene/symbol"])
+def test_enrich_remembers_the_gene_symbols_of_the_run(run_brd, study, column):
+    table = study.to_df().T.rename_axis(column).reset_index().rename(index="probe{}".format)
+    table.to_csv("x.csv", index_label="probe")
+    run_brd(f"rank x.csv --labels s.csv --groupby group --gene-symbols {column} --out out --max-figures 0")
+    run_brd(f"{ENRICH} out --out terms")
+    assert_finds_set0("terms")
+    assert "symbol" in pd.read_csv("terms/genes.tsv", sep="\t")
 
 
 def test_an_output_directory_can_be_updated_in_place(run_brd, run_rank):

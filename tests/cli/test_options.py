@@ -16,6 +16,7 @@ READ_OPTIONS = {
     "samples": ("--samples rows", "rows"),
     "annotations": ("--annotations a --annotations b", ["a", "b"]),
     "decimal": ("--decimal ,", ","),
+    "assay": ("--assay SCT", "SCT"),
     "sheet": ("--sheet counts", "counts"),
     "encoding": ("--encoding cp1252", "cp1252"),
 }
@@ -38,6 +39,7 @@ RANK_OPTIONS = {
     "use_raw": ("--no-use-raw", False),
     "mask_var": ("--mask-var j", "j"),
     "transform": ("--transform log", "log"),
+    "min_effect": ("--min-effect 0.5", 0.5),
     "model": ("--model z", "z"),
     "preset": ("--preset paper", "paper"),
     "prior": ("--log-variance -2 3 --log-concentration -4 1", Prior((-2, 3), (-4, 1))),
@@ -144,6 +146,12 @@ def test_list_options_reach_enrichment_and_report(assert_forwarded, fitted, comm
         assert_forwarded(
             f"{command} --gene-sets sets.gmt", _rank if is_rank else _enrich, "ListOptions", LIST_OPTIONS
         )
+
+
+@pytest.mark.parametrize("command", ["rank x.h5ad --groupby group --inference map", "enrich x.h5ad"])
+def test_size_limits_and_symbols_reach_the_gene_set_test(assert_forwarded, fitted, command):
+    names = ("gene_sets", "min_size", "max_size", "gene_symbols")
+    assert_forwarded(command, tl, "gene_sets", {name: ENRICH_OPTIONS[name] for name in names})
 
 
 def test_enrich_forwards_options_for_a_list(assert_forwarded, study):

@@ -92,7 +92,7 @@ def test_format_1_result_is_reported(parse_page):
     page = parse_page()
     assert set(page.plots) >= CONTRAST_PLOTS
     assert all(text in page.text for text in ("old.csv", "An old warning.", "brd-anndata 0.1.0"))
-    assert not re.search(r"\bnan\b|Detected|total of ten", page.text)
+    assert not re.search(r"\bnan\b|cells which express|total of ten", page.text)
     pd.testing.assert_frame_equal(sc.get.brd_df(ad.read_h5ad("out/result.h5ad")), sc.get.brd_df(adata))
 
 
@@ -140,7 +140,7 @@ def test_empty_list_with_significant_genes_has_a_reason(run_brd, parse_page):
     values = rng.normal(8, 0.4, (20, 400))
     values[10:] += rng.normal(0, 0.3, 400)
     make_adata(values, label=np.repeat(["a", "b"], 10)).write_h5ad("x.h5ad")
-    result = run_brd("rank x.h5ad --inference map --out out --max-figures 0")
+    result = run_brd("rank x.h5ad --preset paper --inference map --out out --max-figures 0")
     table = pd.read_csv("out/genes.tsv", sep="\t")
     assert not table["relevant"].any()
     reason = f"{(table['pval_adj'] <= 0.05).sum()} genes have pval_adj <= 0.05, but all have rank 1"
@@ -154,9 +154,9 @@ def test_report_uses_the_list_of_the_stored_enrichment(study, parse_page):
         sc.tl.brd_enrich(study, "sets.gmt", direction="down")
     brd.io.write_report(study, "out", max_figures=0)
     assert Path("out/david/treated.txt").read_text() == ""
-    assert "Enrichment of the list" in parse_page().text
+    assert "Enrichment of the relevant genes" in parse_page().text
     brd.io.write_report(study, "out", direction="up", max_figures=0, overwrite=True)
-    assert "Enrichment of another list" in parse_page().text
+    assert "Enrichment of another selection" in parse_page().text
 
 
 def test_methods_paragraph_states_design_scale_version_and_citation(study, parse_page):
@@ -177,14 +177,17 @@ def test_methods_paragraph_states_design_scale_version_and_citation(study, parse
 
 
 @pytest.mark.parametrize("options", ["", "--sample-key donor"])
-def test_summary_of_cells_counts_ranks_and_mentions_no_bulk_libraries(run_brd, parse_page, options):
+def test_summary_of_cells_counts_genes_and_mentions_no_bulk_libraries(run_brd, parse_page, options):
     simulate_counts().write_h5ad("x.h5ad")
     result = run_brd(
         f"rank x.h5ad --groupby label --groups b --inference map --out out --max-figures 0 {options}"
     )
     assert not re.search(r"\bbulk|[Cc]luster", result.stdout + parse_page().text)
     (row,) = (line for line in result.stdout.splitlines() if line.startswith("b vs rest"))
-    assert int(row.split()[3]) == pd.read_csv("out/genes.tsv", sep="\t")["rank_mode"].max()
+    table, diagnostics = (pd.read_csv(f"out/{name}.tsv", sep="\t") for name in ("genes", "diagnostics"))
+    significant_count, threshold = (table["pval_adj"] <= 0.05).sum(), diagnostics["effect_threshold"].item()
+    expected = [significant_count, table["relevant"].sum(), threshold, table["listed"].sum()]
+    assert list(map(float, row.split()[3:7])) == pytest.approx(expected, rel=0.005)
 
 
 def test_underflowed_pvalue_is_printed_as_a_bound(parse_page):
