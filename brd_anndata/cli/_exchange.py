@@ -4,6 +4,7 @@ A request names a public function, such as "get.df". Its module determines what 
 """
 
 import inspect
+import os
 import warnings
 from collections.abc import Callable, Collection
 from importlib import import_module
@@ -35,6 +36,11 @@ type Options = dict[str, Any]
 
 def exchange(directory: Path) -> None:
     """Read the R package's request from DIRECTORY, and write the response there."""
+    answer_request(directory)
+    os._exit(0)  # R waits for the process, and the interpreter's shutdown would take a sixth of its time.
+
+
+def answer_request(directory: Path) -> None:
     response: dict[str, Any] = {}
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         # anndata's remedy does not apply in R, and results are stored by position.

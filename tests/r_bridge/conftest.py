@@ -5,7 +5,7 @@ import pytest
 
 import r_bridge
 from brd_anndata._r.session import load_scripts, require_packages, start_r
-from brd_anndata.cli._exchange import exchange
+from brd_anndata.cli._exchange import answer_request
 
 
 @pytest.fixture(scope="session")
@@ -26,14 +26,14 @@ def require_r():
 def evaluate_r(require_r):
     """Evaluate R code in a new environment that contains simulated data and the R package's functions.
 
-    Only `system2` is replaced: it calls `exchange` in this process, which saves Python's start-up time.
+    Only `system2` is replaced: it answers the request in this process, which saves Python's start-up time.
     """
     require_r()
     from rpy2 import rinterface, robjects
 
     @rinterface.rternalize
     def run_exchange(arguments):
-        exchange(Path(shlex.split(arguments[1])[0]))
+        answer_request(Path(shlex.split(arguments[1])[0]))
         return 0
 
     package = load_scripts.__wrapped__(Path(r_bridge.__file__).with_name("brd") / "R")
