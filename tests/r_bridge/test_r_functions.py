@@ -50,10 +50,10 @@ def assert_table_equal(r_table, expected):
             },
         ),
         (
-            'design = ~ factor(minute) + strain, contrasts = list(late = c("minute", "30", "15"), "strain")',
+            'design = ~ condition * strain, contrasts = list(a = c("strain", "wild", "mutant"), "condition")',
             {
-                "design": "~ C(minute) + strain",
-                "contrasts": {"late": "C(minute)[T.30.0] - C(minute)[T.15.0]", "strain": "strain"},
+                "design": "~ condition * strain",
+                "contrasts": {"a": "strain[T.wild]", "condition": "condition"},
             },
         ),
         (
@@ -159,6 +159,7 @@ def test_empty_list_warns_with_the_reason(evaluate_r):
         ("brd_rank(x, design = ~condition, contrasts = c(a = 1, b = -1))", "named numeric vector"),
         ("brd_rank(x, samples$condition)", "name of one column"),
         ('brd_rank(counts, "condition")', "Pass a data frame as samples"),
+        ('brd_rank(x, contrasts = c("minute", 30, 0))', "Make it a factor"),
         ("brd_genes(x)", "contains no BRD result"),
         ('brd_table(x, what = "pathways")', 'what = "pathways" is unknown'),
         ('brd_rank(x, "condition", model = "z", min_effect = 1)', "min_effect"),

@@ -87,11 +87,12 @@ unpack_parts.list <- function(x, assay) {
   assays <- Filter(is_numeric_matrix, elements[!is_annotation])
   if (length(assays) == 0) stop_unsupported(x)
   main <- assays[[c(intersect(DEFAULT_ASSAYS, names(assays)), names(assays))[1]]]
-  tables <- elements[is_annotation & !names(elements) %in% "genes" & !grepl("_(enrichment|gene_sets)$", names(elements))]
+  tables <- elements[is_annotation & !grepl("^genes$|_enrichment$|_gene_sets$", names(elements))]
   obs <- elements[["samples"]] %||% elements[["targets"]] %||% if (length(tables) == 1) tables[[1]]
   assays <- Filter(function(matrix) identical(dim(matrix), dim(main)), assays)
+  genes <- if (is_table(elements[["genes"]])) elements[["genes"]]
   # edgeR and limma align their tables by position.
-  parts <- build_matrix_parts(assays, main, if (isS4(x)) obs, if (is_table(elements[["genes"]])) elements[["genes"]])
+  parts <- build_matrix_parts(assays, main, if (isS4(x)) obs, genes)
   if (!isS4(x) && !is.null(obs)) parts <- add_sample_table(parts, obs)
   parts$gene_offsets <- get_relative_lengths(assays, elements)
   parts
@@ -161,5 +162,6 @@ print.brd_results <- function(x, ...) {
 stop_unsupported <- function(x) {
   stop("Expected an ExpressionSet, SummarizedExperiment, DGEList, EList, Seurat object or numeric matrix, ",
        "but got a ", class(x)[1],
-       if (is.data.frame(x)) " with non-numeric columns. Make gene names its row names, or for a finished fit, name two columns estimate and se", ".", call. = FALSE)
+       if (is.data.frame(x)) paste(" with non-numeric columns. Make gene names its row names, or for a",
+                                   "finished fit, name two columns estimate and se"), ".", call. = FALSE)
 }

@@ -15,6 +15,9 @@ translate_contrasts <- function(options, parts) {
   for (index in seq_along(contrasts)) {
     value <- contrasts[[index]]
     if (is_triple(value)) {
+      if (is.numeric(columns[[value[1]]])) {
+        raise_error("contrasts compares levels of ", format_names(value[1]), ", which is numeric. Make it a factor.")
+      }
       variables <- union(variables, value[1])
       contrasts[[index]] <- sprintf("%1$s[%2$s] - %1$s[%3$s]", value[1], value[2], value[3])
       value <- sprintf("%s_%s_vs_%s", value[1], value[2], value[3])
