@@ -1,15 +1,15 @@
-"""A set's score in a sample: its genes' mean standardised value, minus that of equally abundant genes."""
+"""A set's score in a sample: its genes' mean standardised value, minus what is common to all genes."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from .._design.projection import RANK_TOLERANCE, compute_whitening
 from .score_kernel import CONTROL_COUNT
 
 _ROUNDING_ERROR = 1e-13  # relative to a mean square
 _VARIANCE_OFFSET = 0.25  # relative to the median variance; limits the weight of a nearly constant gene
+_RIDGE = 0.2  # without it, a trend would absorb a set whose effect makes it the most abundant
 
 
 class ScoreWeights(NamedTuple):
@@ -43,33 +43,32 @@ def compute_score_weights(
     members: sparse.csr_array,
 ) -> ScoreWeights:
     """`members` is sets x columns, and the other arguments have an entry for each column."""
-    weights, basis = np.zeros(len(means)), np.zeros((len(means), CONTROL_COUNT))
+    weights, controls = np.zeros(len(means)), np.zeros((len(means), CONTROL_COUNT))
     if is_included.any():
         # The total variance does not depend on the labels. With the residual variance, three samples
         # against three gave a false pathway three times as often, and one extreme gene moved every set.
         variances = (mean_squares - means**2)[is_included]
         weights[is_included] = 1 / np.sqrt(variances / np.median(variances) + _VARIANCE_OFFSET)
-        controls = _build_control_basis(means[is_included], weights[is_included])
-        basis[is_included, : controls.shape[1]] = controls
-    totals, loadings = members @ shares, members @ (basis * shares[:, None])
-    # The controls reproduce a set that contains nearly all genes, whose score would be rounding errors.
-    has_score = (loadings**2).sum(axis=1) < (1 - RANK_TOLERANCE) * (members @ shares**2)
-    inverse_sizes = has_score / np.maximum(totals, 1)
+        controls[is_included] = _build_trends(means[is_included]) * weights[is_included, None]
+    # A set of all genes has none to be compared with.
+    has_score = members @ is_included.astype(float) < np.count_nonzero(is_included)
+    inverse_sizes = has_score / np.maximum(members @ shares, 1)
+    gram = controls.T @ controls + _RIDGE * np.diag(np.arange(CONTROL_COUNT) > 0)
+    loadings = np.linalg.pinv(gram) @ (members @ (controls * shares[:, None])).T * inverse_sizes
     return ScoreWeights(
         np.where(is_included, means, 0),
         weights * shares,
-        basis * weights[:, None],
+        controls * weights[:, None],
         inverse_sizes,
-        np.ascontiguousarray(loadings.T * inverse_sizes),
+        np.ascontiguousarray(loadings),
     )
 
 
-def _build_control_basis(means: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Orthonormal columns for what a sample adds to all genes: a constant, and a smooth trend in abundance.
+def _build_trends(means: np.ndarray) -> np.ndarray:
+    """Genes x the functions by which a row's depth and composition shift its log values.
 
-    Depth and composition shift log values by such a trend, which would otherwise move every abundant set.
+    The shift is constant, except where log(1 + count) is not a logarithm. So the others are polynomials in
+    2^-mean, which is flat for abundant genes. Values that can be negative have no such range.
     """
-    abundances = 2 * (means - means.min()) / (np.ptp(means) or 1) - 1
-    trends = np.polynomial.legendre.legvander(abundances, CONTROL_COUNT - 2)
-    columns = np.column_stack([np.ones(len(means)), trends * weights[:, None]])
-    return columns @ compute_whitening(columns.T @ columns).T
+    scarcities = 2 * 2**-means - 1 if means.min() >= 0 else np.zeros(len(means))
+    return np.polynomial.legendre.legvander(scarcities, CONTROL_COUNT - 1)

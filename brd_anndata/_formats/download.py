@@ -4,6 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from .._runtime.scanpy_settings import get_scanpy_setting
+
 BASE_URL = "https://data.broadinstitute.org/gsea-msigdb/gsea/dataset_files/"
 SHA256 = {
     "Leukemia_collapsed_symbols.gct": "8450ef42615aacc971ecf113e926522bb93de291fff387d41e7f9f1f44bdc309",
@@ -44,9 +46,8 @@ def download_collection(name: str, parse: Callable[[Path], object]) -> Path:
 def _retrieve_file(base_url: str, name: str, **options: Any) -> Path:
     """Return the file's path in `scanpy.settings.datasetdir`; download it only if it is not cached."""
     import pooch
-    import scanpy as sc
 
-    path, url = Path(sc.settings.datasetdir).absolute() / name, base_url + name
+    path, url = Path(get_scanpy_setting("datasetdir", "data")).absolute() / name, base_url + name
     try:
         return Path(pooch.retrieve(url, fname=name, path=path.parent, **options))
     except (OSError, ValueError) as error:

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import scanpy as sc
 from scipy import stats
+from simulated import make_adata
 
 import brd_anndata as brd
 
@@ -41,7 +42,7 @@ def test_each_contrast_finds_its_set_against_the_tested_genes(adata):
     best = chart.groupby("group", sort=False).first()
     assert best["Term"].to_dict() == dict(zip(LABELS, ["set0", "set1", "set2"], strict=True))
     assert set(chart["Pop Total"]) == {300 - UNEXPRESSED_COUNT}
-    sizes = np.array([len(sc.get.brd_genes(adata, label)) for label in LABELS])
+    sizes = np.array([len(sc.get.brd_genes(adata, label, min_rank=1)) for label in LABELS])
     np.testing.assert_allclose(
         best["PValue"], stats.hypergeom.sf(12 - 2, 300 - UNEXPRESSED_COUNT, 20, sizes - 1)
     )
@@ -61,6 +62,17 @@ def test_the_list_is_that_of_brd_genes(adata):
     expected = brd.enrich(listed, SETS, background=SYMBOLS[:-UNEXPRESSED_COUNT])
     assert {"set0", "set2"} <= set(expected["Term"])
     pd.testing.assert_frame_equal(sc.get.brd_enrichment(adata).drop(columns="group"), expected)
+
+
+def test_the_list_contains_all_relevant_genes_in_the_direction():
+    values = np.random.default_rng(0).normal(5, 0.3, (12, 2000))
+    values[6:, :120] += np.repeat([4, -4], [80, 40])
+    adata = make_adata(values, label=np.repeat(["a", "b"], 6))
+    sc.tl.brd_rank(adata, "label", inference="map")
+    sc.tl.brd_enrich(adata, {"first": adata.var_names[:200]}, direction="up", annotated_only=False)
+    assert len(sc.get.brd_genes(adata, direction="up")) == 50
+    assert sc.get.brd_enrichment(adata)["Count"].tolist() == [80]
+    assert sc.get.brd_background(adata)["listed"].sum() == 120
 
 
 def test_custom_lists_and_copy(adata):

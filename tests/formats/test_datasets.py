@@ -1,4 +1,4 @@
-"""The paper's studies, from the cache and from a local server."""
+"""The paper's studies and MSigDB's collections, from the cache and from a local server."""
 
 import shutil
 from functools import partial
@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import scanpy as sc
 
+import brd_anndata as brd
 from brd_anndata import datasets
 from brd_anndata._formats import download
 
@@ -22,7 +23,8 @@ def server_directory(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=directory)) as server:
         Thread(target=server.serve_forever, args=[0.01]).start()
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(download, "BASE_URL", f"http://127.0.0.1:{server.server_port}/")
+        for name in ("BASE_URL", "MSIGDB_URL"):
+            monkeypatch.setattr(download, name, f"http://127.0.0.1:{server.server_port}/")
         monkeypatch.setattr(sc.settings, "datasetdir", tmp_path / "cache")
         yield directory
         server.shutdown()
@@ -57,3 +59,60 @@ def test_checksum_mismatch_is_not_cached(server_directory):
 def test_failed_download_states_url():
     with pytest.raises(OSError, match=r"is missing.*404.*Save http://127\.0\.0\.1"):
         datasets.leukemia()
+
+
+def serve_file(server_directory, path, text):
+    (server_directory / path).parent.mkdir(exist_ok=True)
+    (server_directory / path).write_text(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "organism", "path"),
+    [
+        ("hallmark", "human", "2025.1.Hs/h.all.v2025.1.Hs.symbols.gmt"),
+        ("reactome", "human", "2025.1.Hs/c2.cp.reactome.v2025.1.Hs.symbols.gmt"),
+        ("go_bp", "human", "2025.1.Hs/c5.go.bp.v2025.1.Hs.symbols.gmt"),
+        ("hallmark", "mouse", "2025.1.Mm/mh.all.v2025.1.Mm.symbols.gmt"),
+        ("reactome", "mouse", "2025.1.Mm/m2.cp.reactome.v2025.1.Mm.symbols.gmt"),
+        ("go_bp", "mouse", "2025.1.Mm/m5.go.bp.v2025.1.Mm.symbols.gmt"),
+    ],
+)
+def test_collection_is_downloaded_once(server_directory, name, organism, path):
+    serve_file(server_directory, path, "TERM\tna\tA\tB\n")
+    assert datasets.gene_sets(name, organism=organism) == {"TERM": ["A", "B"]}
+    (server_directory / path).unlink()
+    assert brd.io.read_gmt(name + "_mouse" * (organism == "mouse")) == {"TERM": ["A", "B"]}
+
+
+@pytest.mark.parametrize("gene_sets", ["hallmark", ["hallmark"], {"hallmark": "hallmark"}])
+def test_name_works_as_a_path(server_directory, gene_sets):
+    serve_file(server_directory, "2025.1.Hs/h.all.v2025.1.Hs.symbols.gmt", "TERM\tna\tA\tB\tC\n")
+    chart = brd.enrich(list("ABC"), gene_sets, background=list("ABCDEFGHIJKLMN"), annotated_only=False)
+    assert chart[["Category", "Term"]].to_numpy().tolist() == [["hallmark", "TERM"]]
+
+
+def test_file_takes_precedence_over_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "hallmark").write_text("LOCAL\tna\tA\n")
+    assert brd.io.read_gmt("hallmark") == {"LOCAL": ["A"]}
+
+
+@pytest.mark.parametrize("page", [None, "<html>\n\t<body>Log in to use this network</body>\n</html>\n"])
+def test_failed_collection_states_url_and_path_and_is_not_cached(server_directory, page):
+    name = "h.all.v2025.1.Hs.symbols.gmt"
+    if page:
+        serve_file(server_directory, f"2025.1.Hs/{name}", page)
+    with pytest.raises(OSError, match="download failed") as error:
+        datasets.gene_sets("hallmark")
+    assert f"{download.MSIGDB_URL}2025.1.Hs/{name}" in str(error.value)
+    assert str(sc.settings.datasetdir / name) in str(error.value)
+    assert not list(sc.settings.datasetdir.iterdir())
+
+
+def test_unknown_collection_lists_the_choices():
+    with pytest.raises(ValueError, match=r"name='kegg' is unknown.*'reactome'"):
+        datasets.gene_sets("kegg")
+    with pytest.raises(ValueError, match=r"organism='rat' is unknown.*'mouse'"):
+        datasets.gene_sets("hallmark", organism="rat")
+    with pytest.raises(FileNotFoundError, match="hallmarks is neither a file nor one of 'hallmark'"):
+        brd.io.read_gmt("hallmarks")
