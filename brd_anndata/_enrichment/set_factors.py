@@ -10,6 +10,7 @@ from .._estimation.factor_loadings import FactorRegression, Loadings, build_fact
 from .._estimation.factor_scores import compute_factor_scores
 from .._estimation.gaussian import build_gaussian_estimators
 from .._preprocessing.prepared import PreparedData
+from .set_statistics import select_fit_columns
 
 
 def adjust_sets_for_factors(
@@ -31,10 +32,12 @@ class _AdjustedSetEstimator:
         fits = [estimator.fit_contrast(index) for estimator in self._estimators]
         loadings = [regression.compute_loadings(index) for regression in self._regressions]
         adjusted = remove_confounding(
-            LinearFit._make(np.concatenate(arrays, axis=-1) for arrays in zip(*fits, strict=True)),
+            LinearFit._make(
+                np.hstack(pair) if np.ndim(pair[0]) else pair[0] for pair in zip(*fits, strict=True)
+            ),
             Loadings._make(map(np.concatenate, zip(*loadings, strict=True))),
         )
-        return LinearFit._make(array[..., len(fits[0].mean) :] for array in adjusted)
+        return select_fit_columns(adjusted, slice(len(fits[0].mean), None))
 
     def compute_estimates(self, index: int, fit: LinearFit, *, moderate: bool) -> EffectEstimates:
         estimates = self._estimators[1].compute_estimates(index, fit, moderate=moderate)

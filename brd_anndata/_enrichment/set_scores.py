@@ -12,7 +12,6 @@ from .._design.variables import make_indicators
 from .._matrix.transform import ElementwiseTransform
 from .._preprocessing.aggregation import aggregate_values
 from .._preprocessing.prepared import PreparedData
-from .._validation import Parameter, ParameterError
 from .gene_sets import SizeLimits
 from .score_matrix import ScoreMatrix
 from .score_weights import ScoreWeights, compute_probe_shares, compute_score_weights, mask_varying_columns
@@ -45,12 +44,6 @@ def score_gene_sets(
     is_included = mask_varying_columns(means, mean_squares)
     shares = np.array([compute_probe_shares(gene_codes, mask) for mask in is_included])
     indices = np.flatnonzero(limits.mask_term_sizes(np.rint(columns @ shares.T)).any(axis=1))
-    if not len(indices):
-        raise ParameterError(
-            t"No gene set is within {Parameter('min_size', limits.min_size)} and "
-            t"{Parameter('max_size', limits.max_size)}: the largest has {(columns @ shares.T).max():,.0f} "
-            t"genes that vary. Change these limits."
-        )
     columns = columns[indices]
     weights = [
         compute_score_weights(*level, columns)

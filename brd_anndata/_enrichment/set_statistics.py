@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._estimates import EffectEstimates
 from .._estimation.base import LinearFit, SubsetEstimator
-from .._estimation.moderation import MIN_ROBUST_DF
+from .._estimation.moderation import MIN_ROBUST_DF, moderate_variances
 from .._mixture import adjust_benjamini_hochberg
 from .._mixture.significance import compute_pvalues
 from .._runtime.thread_pool import OrderedThreadPool
@@ -47,12 +46,11 @@ def tabulate_sets(
     fit, sizes = estimator.fit_contrast(index), np.diff(sets.members.indptr)
     is_tested = sets.limits.mask_term_sizes(sizes) & (fit.variance > 0) & np.isfinite(fit.estimate)
     rows = np.flatnonzero(is_tested)
-    # The variance of a score follows the set's size, as that of a gene follows its mean.
-    fit = _select_columns(fit, rows)._replace(mean=np.log(sizes[rows]))
     table, members = sets.terms.iloc[rows].reset_index(drop=True), sets.members[rows]
     t, pvalues, adjusted_pvalues = np.empty((3, len(rows)))
     for indices in table.groupby("category").indices.values():
-        estimates = _moderate_scores(estimator, index, _select_columns(fit, indices))
+        moderated = _moderate_scores(select_fit_columns(fit, rows[indices]), sizes[rows[indices]])
+        estimates = estimator.compute_estimates(index, moderated, moderate=False)
         t[indices], pvalues[indices] = estimates.t, compute_pvalues(estimates, thread_pool)
         adjusted_pvalues[indices] = adjust_benjamini_hochberg(pvalues[indices])
     estimate_counts = members @ genes["estimate"].notna().to_numpy(float)
@@ -70,25 +68,21 @@ def tabulate_sets(
     return table.iloc[np.lexsort((table["term"].to_numpy(str), -np.abs(t).astype(np.float32)))]
 
 
-def _select_columns(fit: LinearFit, indices: np.ndarray) -> LinearFit:
-    return LinearFit._make(array[..., indices] for array in fit)
+def select_fit_columns(fit: LinearFit, indices: np.ndarray | slice) -> LinearFit:
+    return LinearFit._make(np.asarray(field)[..., indices] if np.ndim(field) else field for field in fit)
 
 
-def _moderate_scores(estimator: SubsetEstimator, index: int, fit: LinearFit) -> EffectEstimates:
-    """Moderate as for genes, but with at most `_MAX_PRIOR_DF`.
+def _moderate_scores(fit: LinearFit, sizes: np.ndarray) -> LinearFit:
+    """Moderate as for genes, with a trend in the sets' sizes, and with at most `_MAX_PRIOR_DF`.
 
     The sets' variances rise and fall together, so their agreement overstates the prior's degrees of freedom.
     Without the limit, a fifth of the random splits of two samples against two had a significant pathway.
     """
-    raw, moderated = (estimator.compute_estimates(index, fit, moderate=flag) for flag in (False, True))
-    prior_df = moderated.df - raw.df
-    limited_df = np.minimum(prior_df, _MAX_PRIOR_DF if len(prior_df) >= _MIN_MODERATED_SETS else 0)
-    with np.errstate(invalid="ignore"):
-        fractions = np.nan_to_num(limited_df / (raw.df + limited_df) * moderated.df / prior_df, nan=1)
-    se = np.sqrt(raw.se**2 + fractions * (moderated.se**2 - raw.se**2))
-    # Among many rows, the moderated se also allows for unequal variances.
-    se = np.where(raw.df > MIN_ROBUST_DF, np.maximum(se, moderated.se), se)
-    return moderated._replace(se=se, df=raw.df + limited_df)
+    variance, prior_df = fit.variance, 0.0
+    if len(sizes) >= _MIN_MODERATED_SETS:
+        variance, prior_df = moderate_variances(variance, fit.df, np.log(sizes), max_prior_df=_MAX_PRIOR_DF)
+    robust_variance = fit.variance * fit.robust_variance_ratio * (fit.df > MIN_ROBUST_DF)
+    return fit._replace(variance=np.maximum(variance, robust_variance), df=fit.df + prior_df)
 
 
 def _list_driving_genes(

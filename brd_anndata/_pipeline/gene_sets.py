@@ -1,5 +1,6 @@
 """The stages from a stored result and its matrix to the tests of gene sets."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,17 +12,20 @@ from .._design.design import SubsetDesign
 from .._design.estimability import select_estimable_subsets
 from .._enrichment.gene_sets import Annotation, SizeLimits
 from .._enrichment.set_factors import adjust_sets_for_factors
-from .._enrichment.set_scores import score_gene_sets
+from .._enrichment.set_scores import ScoredSets, score_gene_sets
 from .._enrichment.set_statistics import SetCollection, tabulate_sets
 from .._estimation.base import SubsetEstimator
 from .._estimation.gaussian import build_gaussian_estimators
-from .._matrix.extraction import extract_dense
 from .._preprocessing.prepared import PreparedData
+from .._preprocessing.rows import merge_subject_rows
 from .._results import StoredContrast, StoredResult
 from .._runtime import logging
 from .._runtime.thread_pool import OrderedThreadPool
-from .._validation import ParameterError, format_names
+from .._validation import Parameter, ParameterError, format_names
+from .estimate import build_estimators
 from .samples import load_fitted_data
+
+_CHECKED_COUNT_GENES = 100
 
 
 def run_gene_set_tests(
@@ -34,37 +38,43 @@ def run_gene_set_tests(
     """Each contrast's table of `SET_COLUMNS`, by descending |t|."""
     try:
         data, columns = _load_fitted_genes(adata, result, thread_pool)
-        n_factors = result.params["n_factors"]
-        subsets, _ = select_estimable_subsets(data.design, n_factors)
-        _check_contrasts_are_unchanged(data, columns, subsets, result)
     except (KeyError, ValueError) as error:
         raise ParameterError(
             t"Testing gene sets requires the fitted matrix. {error.args[0]} sc.tl.brd_enrich tests the "
             t"relevant genes, and needs only the stored result."
         ) from error
-
     members = sparse.vstack(list(annotation.members.values()), "csr")
     terms = pd.concat(
         pd.DataFrame({"category": category, "term": names}) for category, names in annotation.terms.items()
     )
-    gene_codes = np.full(len(data.gene_names), -1)
+    gene_codes, n_factors = np.full(len(data.gene_names), -1), result.params["n_factors"]
     gene_codes[columns] = annotation.find_genes(result.symbols)
-    scored = score_gene_sets(data, subsets, members, gene_codes, limits)
-    members, terms = members[scored.indices], terms.iloc[scored.indices]
-    estimators: list[SubsetEstimator] = [*build_gaussian_estimators(scored.data, subsets)]
-    if n_factors:
-        estimators = adjust_sets_for_factors(data, scored.data, estimators, n_factors)
-    tasks = {
-        contrast.name: (estimator, index)
-        for estimator in estimators
-        for index, contrast in enumerate(estimator.subset.contrasts)
-    }
+
+    tasks: dict[str, tuple[ScoredSets, SubsetEstimator, int]] = {}
+    for rows_data, subsets in _group_subsets_by_rows(
+        data, select_estimable_subsets(data.design, n_factors)[0]
+    ):
+        scored = score_gene_sets(rows_data, subsets, members, gene_codes, limits)
+        if not len(scored.indices):
+            continue
+        estimators: list[SubsetEstimator] = [*build_gaussian_estimators(scored.data, subsets)]
+        if n_factors:
+            estimators = adjust_sets_for_factors(rows_data, scored.data, estimators, n_factors)
+        for estimator in estimators:
+            for index, contrast in enumerate(estimator.subset.contrasts):
+                tasks[contrast.name] = scored, estimator, index
+    if not tasks:
+        raise ParameterError(
+            t"No gene set is within {Parameter('min_size', limits.min_size)} and "
+            t"{Parameter('max_size', limits.max_size)}: the largest has {np.diff(members.indptr).max():,} "
+            t"tested genes. Change these limits."
+        )
 
     def tabulate_contrast(name: str) -> pd.DataFrame:
-        estimator, index = tasks[name]
+        scored, estimator, index = tasks[name]
         shares = scored.shares[estimator.subset.contrasts[index].within][columns]
         genes = _average_probes(result.find_contrast(name), gene_codes[columns], shares)
-        sets = SetCollection(terms, members[:, genes.index], limits)
+        sets = SetCollection(terms.iloc[scored.indices], members[scored.indices][:, genes.index], limits)
         return tabulate_sets(
             estimator, index, sets, genes.set_axis(annotation.names[genes.index]), thread_pool
         )
@@ -72,6 +82,17 @@ def run_gene_set_tests(
     names = [name for name in result.names if name in tasks]
     tables = logging.track_progress(thread_pool.map(tabulate_contrast, names), len(names), "Gene sets")
     return dict(zip(names, tables, strict=True))
+
+
+def _group_subsets_by_rows(
+    data: PreparedData, subsets: list[SubsetDesign]
+) -> Iterator[tuple[PreparedData, list[SubsetDesign]]]:
+    """A subset between subjects has its own rows, and all others share those of `data`."""
+    if shared := [subset for subset in subsets if subset.design.parent_codes is None]:
+        yield data, shared
+    for subset in subsets:
+        if subset.design.parent_codes is not None:
+            yield merge_subject_rows(data, subset.design), [subset]
 
 
 def _load_fitted_genes(
@@ -87,23 +108,28 @@ def _load_fitted_genes(
         )
     if ((columns := live.get_indexer(fitted)) < 0).any():
         raise ValueError(f"The matrix lacks the fitted genes {format_names(result.genes[columns < 0], 3)}.")
-    if data.gene_offsets is not None:
-        counts = extract_dense(data.matrix, np.arange(data.matrix.shape[1]))
-        data = replace(data, matrix=replace(data.matrix, array=counts / data.gene_offsets))
-    return replace(data, gene_mask=np.isin(np.arange(len(live)), columns)), columns
+    data = replace(data, gene_mask=np.isin(np.arange(len(live)), columns))
+    _check_first_contrast(data, columns, result)
+    return data, columns
 
 
-def _check_contrasts_are_unchanged(
-    data: PreparedData, columns: np.ndarray, subsets: list[SubsetDesign], result: StoredResult
-) -> None:
-    """Changed counts have other size factors. Other values have none, and their means are compared."""
-    if (name := subsets[0].contrasts[0].name) not in result.names:
+def _check_first_contrast(data: PreparedData, columns: np.ndarray, result: StoredResult) -> None:
+    """Compare its means with the stored ones, since a change need not show in the scale or size factors."""
+    subset = select_estimable_subsets(data.stratum_design or data.design, result.params["n_factors"])[0][0]
+    if (name := subset.contrasts[0].name) not in result.names:
         raise ValueError(f"The design has changed since the fit, which had no contrast {name!r}.")
-    if data.scale.data_type in ("none", "log") and result.format_version > 1:
-        fit = build_gaussian_estimators(data, subsets[:1])[0].fit_contrast(0)
-        stored_means = result.find_contrast(name)["mean_group"][np.argsort(columns)]
-        if not np.allclose(fit.expression[0], stored_means, atol=1e-5, equal_nan=True):
-            raise ValueError("Its values or their labels have changed since the fit.")
+    if result.format_version < 3:  # those releases computed the means differently
+        return
+    genes = np.argsort(columns)
+    if data.scale.data_type in ("bulk", "cells"):  # whose model takes longer than the test of the sets
+        genes = genes[result.find_contrast(name).is_tested[genes]]
+        genes = genes[:: 1 + len(genes) // _CHECKED_COUNT_GENES]
+    data = replace(data, gene_mask=np.isin(np.arange(len(data.gene_mask)), columns[genes]))
+    means = build_estimators(data, [subset], 0)[0].fit_contrast(0).expression[0]
+    if not np.allclose(
+        means, result.find_contrast(name)["mean_group"][genes], rtol=1e-3, atol=1e-5, equal_nan=True
+    ):
+        raise ValueError("Its values or their labels have changed since the fit.")
 
 
 def _average_probes(contrast: StoredContrast, gene_codes: np.ndarray, shares: np.ndarray) -> pd.DataFrame:

@@ -86,6 +86,29 @@ def test_statistics_equal_an_analysis_of_variance_of_the_scores(options, full, r
     np.testing.assert_allclose(table["estimate"], [estimates[genes].mean() for genes in FEW_SETS.values()])
 
 
+@pytest.mark.parametrize("kind", ["arrays", "libraries", "cells"])
+def test_split_plot_tests_each_term_against_its_own_variation(kind):
+    """Set1 varies between donors, so it differs between their two statuses by chance."""
+    adata = simulate_study(kind)
+    donors = adata.obs["donor"].str[1].astype(int).to_numpy()
+    adata.obs["status"] = np.where(donors < 3, "healthy", "ill")
+    log_factors = np.zeros(adata.shape)
+    log_factors[:, SET_SIZE : 2 * SET_SIZE] = np.array([-2, 1.5, -1, 2, -1, 1.5])[donors, None]
+    log_factors[donors >= 3, 2 * SET_SIZE : 3 * SET_SIZE] = 2
+    adata.X = (
+        adata.X + log_factors
+        if kind == "arrays"
+        else np.random.default_rng(0).poisson(adata.X * 2**log_factors)
+    )
+    table = compute_table(
+        adata, design="~ status + label", contrasts=["ill - healthy", "b - a"], sample_key="donor"
+    )
+    assert table.groupby("group")["term"].first().to_dict() == {"ill - healthy": "set2", "b - a": "set0"}
+    between = table.query("group == 'ill - healthy'").set_index("term")
+    assert between.loc["set1", "pval"] > 0.05
+    np.testing.assert_allclose(between["pval"], 2 * stats.t.sf(between["t"].abs(), 4 + 5), atol=0.05)
+
+
 def test_many_rows_allow_for_unequal_variances():
     adata = simulate_logs(200, 0)
     adata.obs["label"] = np.where(is_small := np.arange(200) < 20, "b", "a")
