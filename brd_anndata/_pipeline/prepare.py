@@ -1,6 +1,5 @@
 """The stages from an AnnData to the data that is fitted."""
 
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -10,15 +9,15 @@ from anndata import AnnData
 from .._design.build import build_design
 from .._design.integer_codes import find_integer_codes
 from .._matrix.chunked import ChunkedMatrix
+from .._matrix.transform import ElementwiseTransform
+from .._preprocessing.count_recovery import has_chosen_normalization
+from .._preprocessing.data_type import Scale, Transform, infer_scale
+from .._preprocessing.normalization import find_depths, read_gene_offsets, read_size_factors
 from .._preprocessing.prepared import PreparedData
 from .._preprocessing.preprocess import preprocess
 from .._preprocessing.selection import MatrixSelection, load_obs, select_matrix
-from .._preprocessing.source import (
-    infer_size_factors_from_other_matrix,
-    inspect_source,
-    read_size_factors,
-    replace_standardized_source,
-)
+from .._preprocessing.source import CHOSEN_MATRIX_KEY, Source, prefer_counts
+from .._preprocessing.value_sample import ValueSample, select_sample_rows
 from .._runtime import logging
 from .._runtime.thread_pool import OrderedThreadPool
 from .._validation import Message, Parameter, check_memory, format_names
@@ -54,8 +53,8 @@ def prepare_data(adata: AnnData, params: RankParams, thread_pool: OrderedThreadP
         _BYTES_PER_RESULT,
     )
     warnings: list[Message] = [
-        t"{name!r} looks like numbered patients or batches, and is fitted as a category. For a slope, "
-        t"convert it with {Parameter('numeric', name, python='.astype(float)')}."
+        t"{name!r} has {obs[name].nunique()} replicated integer values, and is fitted as a category. "
+        t"For a slope, convert it with {Parameter('numeric', name, python='.astype(float)')}."
         for name in integer_codes
         if obs[name].nunique() > 2
     ]
@@ -70,26 +69,46 @@ def prepare_data(adata: AnnData, params: RankParams, thread_pool: OrderedThreadP
         thread_pool=thread_pool,
         track_progress=partial(logging.track_progress, label="Reading"),
     )
-    inspect = partial(inspect_source, adata, make_matrix, design.is_used)
+    rows = select_sample_rows(adata.obs_names, design.is_used, len(selection.gene_names))
+
+    def inspect(selection: MatrixSelection, transform: Transform = "auto") -> Source:
+        log1p = adata.uns.get("log1p") if selection.layer is None else None
+        recorded_base = 0.0 if log1p is None else float(np.log(log1p.get("base") or np.e))
+        sample = ValueSample(make_matrix(selection.array), rows, int(design.is_used.sum()))
+        return Source(selection, sample, infer_scale(sample, transform, recorded_base))
+
     source = inspect(selection, params.transform)
-    if source.scale.is_standardized and params.transform == "auto":
-        layers = [] if params.layer else [name for name in adata.layers if name is not None]
-        alternatives = [select_matrix(adata, name, None, params.mask_var) for name in layers]
-        source, message = replace_standardized_source(source, alternatives, inspect)
-        warnings.append(message)
+    if params.transform == "auto" and (source.scale.is_uncertain or not source.scale.has_counts):
+        source, source_warnings = prefer_counts(source, _list_alternatives(adata, params, selection), inspect)
+        warnings += source_warnings
+    gene_offsets = None if params.transform in ("cells", "log") else read_gene_offsets(adata, source)
+    if gene_offsets is not None:  # they belong to counts, and only the model of libraries applies them
+        source = source._replace(scale=Scale("bulk", source.scale.decoder))
     size_factors = read_size_factors(adata, obs, params.size_factors, source, design.is_used)
-    if size_factors is None and source.scale.data_type == "cells" and source.scale.decoder.unit == "stored":
-        size_factors = infer_size_factors_from_other_matrix(
-            source, _list_depth_sources(adata, source.selection), inspect
-        )
-    data = preprocess(source, design, size_factors, filter_samples=params.transform != "none")
-    return Preparation(source.selection, replace(data, warnings=[*warnings, *data.warnings]))
+    (selection, sample, scale), is_supplied = source, size_factors is not None
+    data = PreparedData(
+        sample.matrix,
+        ElementwiseTransform.make_identity(adata.n_obs),
+        design,
+        scale,
+        selection.obs_names,
+        selection.gene_names,
+        selection.gene_mask,
+        source.is_cells,
+        size_factors=size_factors if is_supplied else find_depths(adata, source, inspect),
+        has_chosen_size_factors=is_supplied or has_chosen_normalization(sample, scale.decoder),
+        gene_offsets=gene_offsets,
+        warnings=warnings,
+    )
+    return Preparation(selection, preprocess(data, sample, filter_samples=params.transform != "none"))
 
 
-def _list_depth_sources(adata: AnnData, selection: MatrixSelection) -> list[MatrixSelection]:
-    """raw and X, unless they are fitted. Their genes need no alignment with `var`."""
-    return [
-        selection._replace(label=label, array=container.X, gene_names=container.var_names)
-        for label, container in (("raw", adata.raw), ("X", adata))
-        if (selection.layer or label != selection.label) and container is not None and container.X is not None
-    ]
+def _list_alternatives(
+    adata: AnnData, params: RankParams, selection: MatrixSelection
+) -> list[MatrixSelection]:
+    """The layers, and X if raw was only the default; none if the user named the matrix."""
+    if params.layer is not None or adata.uns.get(CHOSEN_MATRIX_KEY):
+        return []
+    has_default_raw = selection.label == "raw" and params.use_raw is None
+    names = [name for name in adata.layers if name is not None or has_default_raw]
+    return [select_matrix(adata, name, False, params.mask_var) for name in names]

@@ -9,7 +9,7 @@ MIN_RELATIVE_DEPTH = 0.05  # of the median in a library's group
 _EXTREME_DISTANCE = 7.0  # in typical distances from the median profile
 _MAX_FAILED_SAMPLES = 10
 _MIN_GENES = 5
-_MIN_PROFILE_GENES, _MAX_PROFILE_GENES = 50, 256
+_MIN_PROFILE_GENES = 50
 
 
 def find_low_depth_libraries(size_factors: np.ndarray, design: Design) -> np.ndarray:
@@ -19,10 +19,6 @@ def find_low_depth_libraries(size_factors: np.ndarray, design: Design) -> np.nda
         depths = size_factors[rows := design.strata == stratum]
         is_low[rows] |= depths < MIN_RELATIVE_DEPTH * np.median(depths)
     return is_low
-
-
-def select_profile_genes(values: np.ndarray) -> np.ndarray:
-    return values[:, :: -(-values.shape[1] // _MAX_PROFILE_GENES)]
 
 
 @np.errstate(invalid="ignore")

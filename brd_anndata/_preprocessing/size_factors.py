@@ -1,4 +1,4 @@
-"""Normalisation of samples for sequencing depth, loading and composition."""
+"""Normalisation of intensities for loading."""
 
 import numpy as np
 
@@ -7,7 +7,6 @@ from .._matrix.extraction import extract_dense
 from .._matrix.sufficient_statistics import compute_sufficient_statistics
 from .._matrix.transform import ElementwiseTransform
 
-_MIN_COUNT = 10.0  # below this, rounding and zeros bias a gene's ratios
 _MAX_REFERENCE_GENES, _MAX_REFERENCE_VALUES = 2**12, 2**24
 _MIN_INTENSITY_GENES = 50  # in a smaller panel most genes may differ
 
@@ -39,43 +38,19 @@ def compute_row_medians(values: np.ndarray) -> np.ndarray:
     ) / 2
 
 
-@np.errstate(invalid="ignore", divide="ignore")
-def _compute_log_ratios(values: np.ndarray, totals: np.ndarray, min_level: float) -> np.ndarray:
-    """To each gene's geometric mean, for the better-expressed half and all genes above `min_level`.
-
-    A zero has no ratio, and gets NaN.
-    """
+def _compute_log_ratios(values: np.ndarray) -> np.ndarray:
+    """To each gene's geometric mean, for the better-expressed half. A zero has no ratio, and gets NaN."""
     is_positive = (values > 0) & (values < np.inf)
-    counts = np.count_nonzero(is_positive, axis=0)
-    logs = (
-        np.log(values, out=np.zeros(values.shape), where=is_positive)
-        if counts.min() < len(values)
-        else np.log(values)
-    )
-    means = logs.sum(axis=0) / counts
-    levels = np.where(counts > 0, np.exp(means) * (counts / len(values)) ** 2, -1)
-    genes = np.flatnonzero(levels >= min(min_level, np.median(levels[counts > 0]) if counts.any() else -1))
-    is_positive, log_totals = is_positive.take(genes, axis=1), np.log(totals)
-    ratios = logs.take(genes, axis=1) - log_totals[:, None]
-    ratios -= means[genes] - log_totals @ is_positive / counts[genes]
-    ratios[~is_positive] = np.nan
-    return ratios
-
-
-def estimate_library_sizes(counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    """Each library's total, corrected for composition by its median ratio over the genes of `counts`."""
-    return totals * np.exp(
-        np.nan_to_num(compute_row_medians(_compute_log_ratios(counts, totals, _MIN_COUNT)))
-    )
+    logs, counts = np.log(np.where(is_positive, values, 1)), np.count_nonzero(is_positive, axis=0)
+    means = logs.sum(axis=0) / np.maximum(counts, 1)
+    levels = np.exp(means) * counts**2
+    return np.where(is_positive, logs - means, np.nan).compress(levels >= np.median(levels), axis=1)
 
 
 def estimate_intensity_size_factors(values: np.ndarray) -> np.ndarray:
     """Median ratios, shrunk to 1 by their error, so that normalised data stays as it is."""
-    if values.shape[1] < _MIN_INTENSITY_GENES:
-        return np.ones(len(values))
-    ratios = _compute_log_ratios(values, np.ones(len(values)), np.inf)
-    medians = compute_row_medians(ratios)
-    if np.isfinite(medians).sum() < 2:
+    medians = compute_row_medians(ratios := _compute_log_ratios(values))
+    if values.shape[1] < _MIN_INTENSITY_GENES or np.isfinite(medians).sum() < 2:
         return np.ones(len(values))
     deviations = compute_row_medians(np.abs(ratios[:, :: 1 + ratios.shape[1] // 256] - medians[:, None]))
     # A median's se is 1.25 sd / sqrt(n), and the sd is 1.48 MAD.

@@ -1,134 +1,72 @@
-"""Robust features of a few rows of the matrix. Each is a median over rows or genes."""
+"""Statistics of a few rows of the matrix, which depend on the order of neither rows nor genes."""
 
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from .._matrix.chunked import ChunkedMatrix
 from .._matrix.extraction import read_rows
 
-_RUN_COUNT, _RUN_LENGTH = 8, 4  # consecutive rows are cheap to read from disk
-MAX_SAMPLED_VALUES = 2**22
-_MAX_GENES = 2048  # for features that need no complete rows
+_MIN_ROWS, _MAX_ROWS, _TARGET_VALUES = 8, 32, 2**19
+_MAX_MATRIX_ROWS = 2**17  # a longer matrix may be on disk, where each row costs a chunk
+_MAX_DEPTH_RATIO = 4  # to the median; a row beyond it may have failed
 
 
-def select_sample_rows(is_used: np.ndarray, gene_count: int) -> np.ndarray:
+def select_sample_rows(names: pd.Index, is_used: np.ndarray, gene_count: int) -> np.ndarray:
+    """The used rows whose names have the smallest hashes, in increasing order."""
     rows = np.flatnonzero(is_used)
-    length = int(np.clip(MAX_SAMPLED_VALUES // (gene_count * _RUN_COUNT), 1, _RUN_LENGTH))
-    if len(rows) <= _RUN_COUNT * length:
+    count = np.clip(_TARGET_VALUES // gene_count * (len(rows) < _MAX_MATRIX_ROWS), _MIN_ROWS, _MAX_ROWS)
+    if len(rows) <= count:
         return rows
-    starts = np.linspace(0, len(rows) - length, _RUN_COUNT).astype(np.int64)
-    return rows[(starts[:, None] + np.arange(length)).ravel()]
+    hashes = pd.util.hash_array(names.to_numpy(object)[rows], categorize=False)
+    return np.sort(rows[np.argpartition(hashes, count)[:count]])
 
 
 class ValueSample:
-    """With `is_complete`, it has all rows and genes, so that no feature depends on their order."""
+    """Each statistic is a median over rows or genes, so that one value or one sample does not decide it."""
 
-    def __init__(self, matrix: ChunkedMatrix, is_used: np.ndarray, *, is_complete: bool = False) -> None:
-        self.rows = np.flatnonzero(is_used) if is_complete else select_sample_rows(is_used, matrix.shape[1])
-        self.row_count = int(is_used.sum())
-        subsample = self.values = read_rows(matrix, self.rows)
-        if not is_complete:  # evenly spaced genes, enough of them to contain many non-zero values
-            density = max(np.count_nonzero(subsample[:, ::7]) / subsample[:, ::7].size, 0.01)
-            subsample = subsample[:, :: max(1, int(subsample.shape[1] * density) // _MAX_GENES)]
-        subsample = np.where(np.isfinite(subsample), subsample, np.nan)
-        is_informative = (subsample > 0).any(axis=1) | (subsample < 0).any(axis=1)
-        self._subsample = subsample[is_informative] if is_informative.any() else subsample
-        self.is_empty = not is_informative.any()
-
-    def _compute_fraction(self, mask: np.ndarray, denominator_mask: np.ndarray) -> float:
-        return float(np.median(mask.sum(axis=1) / np.maximum(denominator_mask.sum(axis=1), 1)))
-
-    @cached_property
-    def zero_fraction(self) -> float:
-        return self._compute_fraction(self._subsample == 0, ~np.isnan(self._subsample))
-
-    @cached_property
-    def negative_fraction(self) -> float:
-        return self._compute_fraction(self._subsample < 0, ~np.isnan(self._subsample))
-
-    @cached_property
-    def integer_fraction(self) -> float:
-        """Among the positive values."""
-        is_positive = self._subsample > 0
-        return self._compute_fraction(
-            is_positive & (self._subsample == np.rint(self._subsample)), is_positive
+    def __init__(self, matrix: ChunkedMatrix, rows: np.ndarray, row_count: int) -> None:
+        """`rows` are drawn from `row_count` used rows."""
+        self.matrix, self.rows, self.row_count, self.values = matrix, rows, row_count, read_rows(matrix, rows)
+        has_positives = ((self.values > 0) & (self.values < np.inf)).any(axis=1)
+        self.is_empty = not has_positives.any()
+        self._values = values = self.values.compress((self.values != 0).any(axis=0), axis=1)[has_positives]
+        values[np.isinf(values)] = np.nan
+        self.positive_rows = [np.sort(row.compress(row > 0)) for row in values] or [np.zeros(1)]
+        # A row's largest value is excluded, since it may be an error code.
+        self.row_percentiles = np.array(
+            [row[(np.arange(101) * max(len(row) - 2, 0) + 50) // 100] for row in self.positive_rows]
         )
-
-    @cached_property
-    def mean_negative(self) -> float:
-        sums = np.where(self._subsample < 0, self._subsample, 0).sum(axis=1)
-        return float(np.median(sums / np.maximum((self._subsample < 0).sum(axis=1), 1)))
-
-    @cached_property
-    def _sorted_positives(self) -> tuple[np.ndarray, np.ndarray]:
-        is_positive = self._subsample > 0
-        return np.sort(np.where(is_positive, self._subsample, np.inf), axis=1), is_positive.sum(axis=1)
-
-    def compute_row_quantiles(self, quantile: float) -> np.ndarray:
-        """Of each row's positive values. The largest is excluded, as it may be an error code."""
-        values, counts = self._sorted_positives
-        indices = np.clip(np.rint(quantile * (counts - 1)), 0, np.maximum(counts - 2, 0)).astype(np.int64)
-        return np.where(counts > 0, values[np.arange(len(values)), indices], 0)
-
-    def compute_quantile(self, quantile: float) -> float:
-        return float(np.median(self.compute_row_quantiles(quantile)))
-
-    @cached_property
-    def row_totals(self) -> np.ndarray:
-        return np.where(self._subsample > 0, self._subsample, 0).sum(axis=1)
-
-    @cached_property
-    def is_depth_normalized(self) -> bool:
-        """After normalisation, a row with more detected genes has smaller values."""
-        counts, quartiles = self._sorted_positives[1], self.compute_row_quantiles(0.25)
-        if not counts.all() or np.log(counts).std() < 0.05 or np.ptp(quartiles) == 0:
-            return False
-        correlation = np.corrcoef(counts.argsort().argsort(), quartiles.argsort().argsort())[0, 1]
-        # Subtracting ambient counts lowers them too, but only slightly.
-        return bool(correlation < -0.5 and np.log(quartiles).std() > 0.2 * np.log(counts).std())
+        self.percentiles = np.median(self.row_percentiles, axis=0)
+        masks = values == 0, np.isnan(values), values < 0
+        fractions = np.array([[int(np.count_nonzero(x)) / len(x) for x in mask] or [0.0] for mask in masks])
+        self.zero_fraction, self.missing_fraction, self.negative_fraction = np.median(fractions, 1).tolist()
+        self.row_negative_fractions = fractions[2]
 
     @cached_property
     def dropout_rate(self) -> float:
-        """How often a gene that is above the median in one row is 0 in the next: near 0 in bulk data."""
-        is_high = self._subsample > self.compute_row_quantiles(0.5)[:, None]
-        return self._compute_fraction(is_high & (np.roll(self._subsample, 1, axis=0) == 0), is_high)
+        """How often a gene that reaches the upper quartile of one row is 0 in another."""
+        if self.is_empty:
+            return 0.0
+        is_high = self._values >= self.row_percentiles[:, [75]]
+        zero_counts = (self._values == 0) @ is_high.sum(axis=0, dtype=float)
+        return float(np.median(zero_counts / np.maximum(is_high.sum() - is_high.sum(axis=1), 1)))
 
     @cached_property
-    def gene_moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """The means and sds of the varying genes with a positive mean, at equal depth, sorted by the mean."""
-        ratios = self.compute_row_quantiles(0.9) / (self.compute_quantile(0.9) or 1)
-        is_typical = (ratios > 1 / 4) & (ratios < 4)  # excludes a failed sample
-        values = (
-            self._subsample[is_typical] / ratios[is_typical, None]
-            if is_typical.sum() > 1
-            else self._subsample
-        )
-        is_observed = ~np.isnan(values)
-        counts, values = np.maximum(is_observed.sum(axis=0), 2), np.where(is_observed, values, 0)
-        means = values.sum(axis=0) / counts
-        sds = np.sqrt((((values - means) * is_observed) ** 2).sum(axis=0) / (counts - 1))
-        order = np.argsort(means)
-        order = order[(means[order] > 0) & (sds[order] > 0)]
-        return means[order], sds[order]
+    def _gene_moments(self) -> np.ndarray:
+        """The means and sds at equal depth, sorted by the mean, of the genes for which both are positive."""
+        depths = self.row_percentiles[: len(self._values), [90]] / (self.percentiles[90] or 1)
+        values = (self._values / depths)[np.abs(np.log(depths[:, 0])) < np.log(_MAX_DEPTH_RATIO)]
+        counts = np.maximum((~np.isnan(values)).sum(axis=0), 2)
+        means = np.nansum(values, axis=0) / counts
+        sds = np.sqrt(np.nansum((values - means) ** 2, axis=0) / (counts - 1))
+        moments = np.array([means, sds]).compress((means > 0) & (sds > 0), axis=1)
+        # In float32, the order of summation breaks no ties.
+        return moments[:, np.lexsort(moments[::-1].clip(0, 1e30).astype(np.float32))]
 
-    def compute_band(self, lower: float, upper: float) -> tuple[float, float]:
+    def compute_band(self, quantiles: tuple[float, float]) -> np.ndarray:
         """The median mean and sd of the genes between two quantiles of the mean."""
-        means, sds = self.gene_moments
-        if not len(means):
-            return 1.0, 1.0
-        band = slice(int(lower * (len(means) - 1)), int(upper * (len(means) - 1)) + 1)
-        return float(np.median(means[band])), float(np.median(sds[band]))
-
-    @cached_property
-    def mean_sd_slope(self) -> float:
-        """Of log sd on log mean in the upper half: 0.5 to 1 for unlogged values, about 0 or less for logs."""
-        bands = np.log([self.compute_band(*band) for band in ((0.4, 0.7), (0.7, 0.9), (0.9, 1))])
-        steps = np.diff(bands, axis=0)
-        return float((steps[:, 1] / np.maximum(steps[:, 0], 0.25)).min())
-
-    @cached_property
-    def overall_mean_sd_slope(self) -> float:
-        """The same between the lowest and the highest genes, for means whose upper half is too narrow."""
-        mean_step, sd_step = np.log(self.compute_band(0.7, 1)) - np.log(self.compute_band(0, 0.3))
-        return float(sd_step / max(mean_step, 0.25))
+        first, last = (int(quantile * (self._gene_moments.shape[1] - 1)) for quantile in quantiles)
+        band = self._gene_moments[:, first : last + 1]
+        return np.median(band, axis=1) if band.size else np.ones(2)

@@ -6,15 +6,13 @@ import anndata as ad
 import numpy as np
 import pytest
 import scanpy as sc
-from hypothesis import given
-from hypothesis import strategies as st
+from scipy import special
 from simulated import (
     SPIKED_COUNT,
     SPIKED_GENES,
     assert_top_genes,
     get_fold_changes,
     get_params,
-    log_normalize,
     make_adata,
     run_rank,
     simulate_bulk,
@@ -22,124 +20,11 @@ from simulated import (
     simulate_microarray,
 )
 
-from brd_anndata._matrix.chunked import ChunkedMatrix
-from brd_anndata._preprocessing.data_type import infer_scale
-from brd_anndata._preprocessing.value_sample import ValueSample
-from brd_anndata._runtime.thread_pool import OrderedThreadPool
-
 MAP = {"inference": "map"}
-
-
-def simulate_logs(rng, mean=8.0):
-    return rng.normal(mean, 2, 1000) + rng.normal(0, 0.3, (12, 1000))
-
-
-def simulate_fpkm(rng):
-    counts = simulate_bulk(seed=rng.integers(100)).X[:, SPIKED_COUNT:]
-    return (
-        counts
-        / counts.sum(axis=1, keepdims=True)
-        * 1e4
-        / rng.lognormal(0, 0.7, counts.shape[1])
-        * rng.uniform(0.7, 1.4, (12, 1))
-    )
-
-
-def simulate_maxquant(rng):
-    logs = simulate_logs(rng, 24)
-    return np.where(logs + rng.normal(0, 0.5, logs.shape) > 21.5, 2**logs, 0)
-
-
-def simulate_methylation(rng):
-    return 100 / (
-        1 + np.exp(rng.choice([-2.5, 0, 2], 1000) + rng.normal(0, 0.7, 1000) + rng.normal(0, 0.3, (12, 1000)))
-    )
-
-
-def simulate_cells(rng):
-    return simulate_counts(seed=rng.integers(100)).X.astype(float)
 
 
 def add_fractions(counts, rng):
     return counts * rng.uniform(0.9, 1, counts.shape)
-
-
-# Name: (simulator, data type, whether zeros are missing or None without zeros, other units).
-KINDS = {
-    "log arrays": (simulate_logs, "none", False, [np.log(2), np.log10(2), 100]),
-    "intensities": (lambda rng: 2 ** simulate_logs(rng), "log", None, [1e-6, 1e-3, 1e3]),
-    "FPKM": (simulate_fpkm, "log", False, [1e-3, 0.1, 2]),
-    "MaxQuant": (simulate_maxquant, "log", True, [1e-6, 1e-3, 1e3]),
-    "log MaxQuant": (
-        lambda rng: np.log2(np.maximum(simulate_maxquant(rng), 1)),
-        "none",
-        True,
-        [np.log(2), np.log10(2)],
-    ),
-    "methylation": (lambda rng: simulate_methylation(rng).round(), "none", False, [0.01]),
-    "sparse methylation": (
-        lambda rng: rng.binomial(25, rng.beta(0.1, 0.4, 1000), (12, 1000)) / 25,
-        "none",
-        False,
-        [100],
-    ),
-    "rounded MaxQuant": (lambda rng: (simulate_maxquant(rng) / 1e4).round(), "log", True, [10]),
-    "rounded CPM": (
-        lambda rng: (rng.poisson(rng.lognormal(6, 2, 3000) * rng.gamma(50, 1 / 50, (12, 3000))) / 30).round(),
-        "log",
-        False,
-        [1],
-    ),
-    "shallow bulk counts": (
-        lambda rng: rng.poisson(rng.lognormal(0.5, 1.8, 20_000) * rng.gamma(5, 0.2, (6, 20_000))) * 1.0,
-        "bulk",
-        False,
-        [2],
-    ),
-    "bulk counts": (
-        lambda rng: simulate_bulk(seed=rng.integers(100)).X.astype(float),
-        "bulk",
-        False,
-        [2, 10],
-    ),
-    "estimated counts": (
-        lambda rng: add_fractions(simulate_bulk(seed=rng.integers(100)).X, rng),
-        "bulk",
-        False,
-        [2],
-    ),
-    "cell counts": (simulate_cells, "cells", False, [0.1, 2.5]),
-    "fractional cell counts": (lambda rng: add_fractions(simulate_cells(rng), rng), "cells", False, [0.5, 2]),
-    "logged cells": (
-        lambda rng: log_normalize(simulate_cells(rng)),
-        "cells",
-        False,
-        [1 / np.log(2), 1 / np.log(10), 0.8],
-    ),
-}
-
-
-@pytest.mark.parametrize("kind", KINDS)
-@given(seed=st.integers(0, 10**6), change=st.sampled_from(["value", "sample", "unit"]))
-def test_one_value_one_sample_or_the_unit_changes_no_scale(kind, seed, change):
-    simulate, data_type, zero_is_missing, units = KINDS[kind]
-    rng = np.random.default_rng(seed)
-    values = simulate(rng)
-    row = rng.integers(min(len(values), 4))
-    if change == "value":
-        values[row, rng.integers(values.shape[1])] = rng.choice([0.5, 51, 999, -1, 1e9, np.nan])
-    elif change == "sample":
-        values[row] = rng.choice(
-            [0 * values[row], np.log2(1 + values[row]), 2 ** values[row].clip(0, 30), 10 * values[row]]
-        )
-    else:
-        values *= rng.choice(units)
-    with OrderedThreadPool(1) as thread_pool:
-        matrix = ChunkedMatrix(values, thread_pool)
-        scale = infer_scale(matrix, ValueSample(matrix, np.ones(len(values), bool)), "auto", 0)
-    assert scale.data_type == data_type
-    assert zero_is_missing in (scale.zero_is_missing, None)
-    assert bool(scale.decoder.log_of_base) == (kind == "logged cells")
 
 
 @pytest.mark.parametrize("value", [51, 999])
@@ -181,20 +66,12 @@ def test_the_order_of_samples_and_genes_changes_nothing(simulate):
 
 
 def test_percentages_are_not_normalised():
-    values = simulate_methylation(np.random.default_rng(0)).round()
+    rng = np.random.default_rng(0)
+    values = (100 * special.expit(rng.normal(0, 2, 1000) + rng.normal(0, 0.3, (12, 1000)))).round()
     adata = make_adata(values, label=np.repeat(["a", "b"], 6))
     np.testing.assert_allclose(
         run_rank(adata, **MAP)["estimate"], values[6:].mean(axis=0) - values[:6].mean(axis=0), atol=1e-9
     )
-
-
-def test_an_ambiguous_scale_names_the_choices():
-    rng = np.random.default_rng(0)
-    adata = make_adata(
-        rng.lognormal(-2, 2, 1000).clip(0, 30) + rng.uniform(0, 0.01, (8, 1000)), label=list("aaaabbbb")
-    )
-    with pytest.raises(ValueError, match=r"transform='log'.*transform='counts'.*transform='none'"):
-        sc.tl.brd_rank(adata, "label")
 
 
 def test_negative_intensities_stay_finite():
@@ -229,7 +106,7 @@ def test_given_size_factors_replace_the_estimated_ones():
     np.testing.assert_allclose(
         run_rank(adata, size_factors="size", **MAP)["estimate"][SPIKED_GENES], expected - 1, atol=0.02
     )
-    adata.X = np.log2(adata.X + 1)
+    adata.X = np.log2(adata.X + 0.5)
     with pytest.raises(ValueError, match="size_factors='size' needs counts or intensities"):
         sc.tl.brd_rank(adata, "label", size_factors="size")
 

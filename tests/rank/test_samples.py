@@ -142,7 +142,7 @@ def test_ups1_spikes(data_dir, amounts, missing):
     adata = ad.read_h5ad(data_dir / "ups1_ramus.h5ad")
     adata = adata[adata.obs["amol"].isin(amounts)].copy()
     adata.X = np.nan_to_num(adata.X, nan=missing)
-    assert run_rank(adata, "amol", **MAP)["relevant"][adata.var["truth"]].sum() >= 46
+    assert (run_rank(adata, "amol", **MAP)["pval_adj"][adata.var["truth"]] <= 0.05).sum() >= 46
 
 
 @pytest.mark.parametrize(
@@ -157,6 +157,15 @@ def test_numbered_patients_are_categories(numbers, options):
     adata.obs["patient"] = np.tile(numbers, 2)
     with pytest.warns(UserWarning, match=r"'patient' .* fitted as a category.*astype\(float\)"):
         assert_tables_close(run_rank(adata, **options, **MAP), expected)
+
+
+def test_the_warning_on_integer_codes_does_not_guess_their_meaning():
+    adata = simulate_microarray((12, 12))
+    adata.obs["minute"] = np.tile([0, 15, 30, 60], 6)
+    with pytest.warns(
+        UserWarning, match="'minute' has 4 replicated integer values, and is fitted as a category"
+    ):
+        sc.tl.brd_rank(adata, "label", covariates="minute", **MAP)
 
 
 @pytest.mark.filterwarnings("error", category=ParameterWarning)
