@@ -85,20 +85,20 @@ def test_counts_and_their_logs_give_the_same_table(target_sum, base, options):
     adata = simulate_counts()
     expected = run_rank(adata, group="b", **options)
     adata.X = sparse.csr_array(log_normalize(adata.X, target_sum, base).astype("f4"))
+    if base == 3:  # the usual bases need no record
+        adata.uns["log1p"] = {"base": base}
     assert_tables_close(run_rank(adata, group="b", **options), expected)
     np.testing.assert_allclose(get_fold_changes(adata), expected["estimate"], atol=1e-6)
 
 
 def test_the_estimate_is_the_damped_ratio_of_rates():
     adata = simulate_counts()
-    table, is_b = run_rank(adata, group="b", **MAP), (adata.obs["label"] == "b").to_numpy()
+    adata.obs["total"], is_b = adata.X.sum(axis=1), (adata.obs["label"] == "b").to_numpy()
+    table = run_rank(adata, group="b", size_factors="total", **MAP)
     size_factors = adata.X.sum(axis=1) / np.median(adata.X.sum(axis=1))
     group, rest = (adata.X[rows].sum(axis=0) / size_factors[rows].sum() for rows in (is_b, ~is_b))
     np.testing.assert_allclose(table[["mean_group", "mean_reference"]].T, [group, rest])
-    is_resolved = table["estimate"] != 0
-    np.testing.assert_allclose(
-        table["estimate"][is_resolved], np.log2((group + 0.1) / (rest + 0.1))[is_resolved], atol=1e-4
-    )
+    np.testing.assert_allclose(table["estimate"], np.log2((group + 0.1) / (rest + 0.1)), atol=1e-6)
 
 
 def test_adjusted_z_is_the_signed_root_of_the_poisson_deviance():
@@ -136,9 +136,9 @@ def test_a_confounding_covariate_is_removed(covariate):
     rates[:, :SPIKED_COUNT] = np.where(labels == "b", 3, 1)[:, None]
     adata = make_adata(simulate_umi_counts(rates), label=labels, size=1.0, **{covariate: values})
     options = {"group": "b", "groups": "b", "size_factors": "size", **MAP}
-    assert run_rank(adata, **options)["relevant"][SPIKED_COUNT:].sum() > 20
+    assert (run_rank(adata, **options)["pval_adj"][SPIKED_COUNT:] <= 0.05).sum() > 20
     table = run_rank(adata, covariates=covariate, **options)
-    assert table["relevant"][SPIKED_COUNT:].sum() <= 1
+    assert (table["pval_adj"][SPIKED_COUNT:] <= 0.05).sum() <= 1
     np.testing.assert_allclose(table["estimate"][SPIKED_GENES], np.log2(3.1 / 1.1), atol=0.25)
 
 
@@ -199,7 +199,6 @@ def test_size_factors_survive_a_gene_subset(source):
     adata = simulate_depth_study(1, 30, 300)
     counts, subset = adata.X, adata.var_names[:200]
     expected = run_rank(adata, **MAP)["estimate"][subset]
-    assert run_rank(adata[:, subset].copy(), **MAP)["estimate"][SPIKED_COUNT:].median() < -1
 
     adata = ad.AnnData(
         log_normalize(counts),

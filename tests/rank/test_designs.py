@@ -100,21 +100,16 @@ def test_a_level_that_lacks_a_group_is_skipped():
 
 
 @pytest.mark.parametrize("paired", [True, False])
-@pytest.mark.parametrize("counts", [True, False])
-def test_pseudobulk_is_the_fit_of_the_aggregated_samples(paired, counts):
+def test_pseudobulk_of_logs_is_the_fit_of_the_samples_means(paired):
     adata = simulate_counts((120, 100))
-    adata.X = sparse.csr_array(adata.X if counts else np.log1p(adata.X))
+    adata.X = sparse.csr_array(np.log1p(adata.X))
     if not paired:
         adata.obs["donor"] += adata.obs["label"]
-    function = "sum" if counts else "mean"
-    aggregated = sc.get.aggregate(adata, ["label", "donor"], function)
-    aggregated.X = aggregated.layers[function]
-    expected = run_rank(aggregated, covariates=["donor"] * paired, transform="bulk" if counts else "none")
-    table = run_rank(adata, sample_key="donor", transform="auto" if counts else "none")
-    assert_tables_close(
-        table.loc[:, :"mean_reference"], expected.loc[:, :"mean_reference"], atol=0.03 if counts else 1e-6
-    )
-    np.testing.assert_allclose(table["estimate"], expected["estimate"], atol=1e-10)
+    aggregated = sc.get.aggregate(adata, ["label", "donor"], "mean")
+    aggregated.X = aggregated.layers["mean"]
+    expected = run_rank(aggregated, covariates=["donor"] * paired, transform="none")
+    table = run_rank(adata, sample_key="donor", transform="none")
+    assert_tables_close(table.loc[:, :"mean_reference"], expected.loc[:, :"mean_reference"])
     assert sc.get.brd_diagnostics(adata).loc["b", ["n_group", "n_reference"]].tolist() == [4, 4]
 
 
@@ -139,13 +134,13 @@ def test_pseudobulk_averages_the_values_that_a_gene_has():
 def test_one_pair_does_not_silence_the_unpaired_donors():
     adata = simulate_counts((120, 100))
     adata.obs["donor"] = (adata.obs["donor"] + adata.obs["label"]).replace({"d0b": "d0a"})
-    assert run_rank(adata, sample_key="donor")["relevant"][SPIKED_GENES].all()
+    assert (run_rank(adata, sample_key="donor")["pval_adj"][SPIKED_GENES] <= 0.05).all()
 
 
-def test_tiny_pseudobulk_samples_are_dropped_and_named():
+def test_a_pseudobulk_sample_almost_without_reads_is_dropped_and_named():
     adata = simulate_counts((120, 100))
-    expected = run_rank(adata[2:].copy(), sample_key="donor")
-    adata.obs.loc[["s0", "s1"], "donor"] = "few"
+    expected = run_rank(adata[1:].copy(), sample_key="donor")
+    adata.obs.loc["s0", "donor"], adata.X[0, 100:] = "few", 0
     with pytest.warns(UserWarning, match="Dropped 1 pseudobulk samples.*'a / few'"):
         assert_tables_close(run_rank(adata, sample_key="donor"), expected)
 

@@ -190,7 +190,7 @@ def test_a_joint_test_depends_on_no_basis(simulate, designs):
     adata.obs["site"] = np.where(adata.obs["label"] == "b", "B", np.resize(["A", "C"], adata.n_obs))
     adata.obs["hour"] = np.linspace(0, 3, adata.n_obs) + 5 * (adata.obs["label"] == "b")
     expected, *tables = (fit_formula(adata, design) for design in designs)
-    assert expected["relevant"][SPIKED_GENES].all()
+    assert (expected["pval_adj"][SPIKED_GENES] <= 0.05).all()
     for table in tables:
         assert_tables_close(table, expected, atol=1e-4)
 
@@ -328,7 +328,7 @@ def test_a_formula_reaches_only_the_allowed_functions(factorial, term, tmp_path,
         ({"covariates": "site"}, "design replaces"),
         ({"within": "drug"}, "'drug' has two roles"),
         ({"design": None, "groupby": "drug", "contrasts": "drug"}, "contrasts needs a formula"),
-        ({"contrasts": "strain", "sample_key": "animal"}, "varies only between samples.*within"),
+        ({"design": "~ strain + drug:animal", "sample_key": "animal"}, "'animal' has two roles"),
     ],
 )
 def test_invalid_formulas_and_contrasts_are_explained(factorial, options, message):

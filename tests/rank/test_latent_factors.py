@@ -41,6 +41,14 @@ def test_factors_remove_a_hidden_confounder(n, n_factors, missing):
     assert 0.9 < (table["estimate"] / table["se"])[SPIKED_COUNT:].std() < 1.15
 
 
+def test_genomic_control_allows_for_the_factors_that_were_not_found():
+    adata, rng = simulate_microarray((5, 5), 2000), np.random.default_rng(0)
+    adata.X += np.outer(rng.normal(size=10), rng.normal(size=2000))
+    adata.X[5:] += rng.normal(0, 0.3, 2000)  # confounded completely, so that no residual shows it
+    table = run_rank(adata, n_factors=1, inference="map")[SPIKED_COUNT:]
+    assert 0.4 < (table["pval"] < 0.5).mean() < 0.53
+
+
 def test_auto_finds_no_factor_in_plain_noise():
     adata = simulate_microarray((15, 15), 2000)
     assert_tables_close(run_rank(adata, n_factors="auto", inference="map"), run_rank(adata, inference="map"))

@@ -188,6 +188,25 @@ def test_standard_errors_follow_vooms(request, run_r, study, size):
     assert ratios.between(2 / 3, 3 / 2).mean() > 0.97
 
 
+@pytest.mark.parametrize("study", ["simulated", "airway"])
+def test_estimates_follow_edgers_quasi_likelihood_fit(request, run_r, study):
+    if study == "simulated":
+        adata = simulate_bulk(4)
+        adata.obs["cell"] = list("wxyz" * 2)
+    else:
+        adata = ad.read_h5ad(request.getfixturevalue("data_dir") / "airway.h5ad")
+        adata.obs["label"] = adata.obs["dex"].astype(str)
+    adata = adata[:, adata.X.min(axis=0) >= 50][:, :3000].copy()
+    code = """design <- model.matrix(~ cell + label, obs)
+        table <- glmQLFTest(glmQLFit(estimateDisp(calcNormFactors(DGEList(y)), design), design))$table
+        cbind(estimate = table$logFC, t = sign(table$logFC) * sqrt(table$F))"""
+    expected, table = run_r(adata, code), run_rank(adata, covariates="cell", inference="map")
+    np.testing.assert_allclose(table["estimate"], expected["estimate"], atol=0.05, rtol=0.03)
+    slope, _ = np.polyfit(expected["t"], t := table["estimate"] / table["se"], 1)
+    assert 0.9 < slope < 1.1
+    assert np.corrcoef(t, expected["t"])[0, 1] > 0.98
+
+
 def test_null_splits_of_yeast_call_genes_no_more_often_than_voom(data_dir, run_r):
     adata, rng = read_clean_yeast(data_dir), np.random.default_rng(0)
     splits = [

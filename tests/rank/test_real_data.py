@@ -37,8 +37,8 @@ def test_the_default_preset_finds_them_in_the_same_scores(leukemia):
     assert set(leukemia.var_names[brd.fit_z(t).table["rank_mode"] > 1]) == PUBLISHED_GENES
 
 
-def test_defaults_converge_and_seeds_agree(real_study):
-    first, second = compute_table(real_study, rng=1), compute_table(real_study, rng=2)
+def test_chains_converge_and_seeds_agree(real_study):
+    first, second = (compute_table(real_study, inference="mcmc", rng=seed) for seed in (1, 2))
     diagnostics = sc.get.brd_diagnostics(real_study)
     assert (diagnostics["rhat"] <= 1.01).all()
     assert (diagnostics["ess"] >= 400).all()
