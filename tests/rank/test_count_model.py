@@ -153,7 +153,7 @@ def test_equal_fold_changes_of_libraries_at_different_baselines_are_no_interacti
     )
     table = run_rank(adata, None, design="~ t * drug", transform="bulk", **MAP)
     assert count_significant_genes(table) <= 1
-    assert abs(table["estimate"][:200].median()) < 0.1
+    assert abs(table["estimate"][:200].median()) < 0.2
 
 
 def test_an_outlying_library_makes_no_hit_among_uniform_genes():

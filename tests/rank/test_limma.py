@@ -75,13 +75,15 @@ def test_least_squares(all_data, limma, formula, groupby, options, missing):
         np.testing.assert_allclose(table[["estimate", "se"]], expected[["estimate", "se"]], rtol=0, atol=1e-8)
 
 
-def test_pseudobulk_against_paired_voom(data_dir, limma):
+def test_pseudobulk_against_paired_edger(data_dir, run_r):
     adata = ad.read_h5ad(data_dir / "glioblastoma.h5ad")
     table = run_rank(adata, "condition", sample_key="patient_id")
     summed = sc.get.aggregate(adata, ["patient_id", "condition"], "sum")
     summed.X = summed.layers["sum"]
-    voom = "limma::voom(edgeR::calcNormFactors(edgeR::DGEList(y)), design)"
-    expected = limma(summed, "patient_id + condition", voom)
+    code = """design <- model.matrix(~ patient_id + condition, obs)
+        fit <- glmQLFit(estimateDisp(calcNormFactors(DGEList(y)), design), design, prior.count = 2)
+        cbind(estimate = glmQLFTest(fit)$table$logFC)"""
+    expected = run_r(summed, code)
     assert np.corrcoef(table["estimate"], expected["estimate"])[0, 1] >= 0.99
     assert set(adata.var["symbol"][sc.get.brd_genes(adata)]) >= {"NEAT1", "MT1X", "MT2A"}
 

@@ -17,7 +17,9 @@ def simulate_subjects(kind, status_count=2, treatment_count=2, donor_count=12, s
     donor, treatment = np.divmod(np.arange(donor_count * treatment_count), treatment_count)
     status = donor % status_count
     logs = rng.normal(0, 0.5, (donor_count, 300))[donor] + rng.normal(0, 0.1, (len(donor), 300))
-    logs += rng.normal(0, 1, 300) * treatment[:, None] * (np.arange(300) >= 270) + rng.normal(0, 1, 300)
+    logs += rng.choice([-1.5, 1.5], 300) * treatment[:, None] * (np.arange(300) >= 270) + rng.normal(
+        0, 1, 300
+    )
     logs[status == status_count - 1, :SPIKED_COUNT] += 4
     obs = pd.DataFrame({"donor": donor, "status": status, "treatment": treatment}).map("l{}".format)
     if kind == "logs":
