@@ -9,6 +9,7 @@ TABLES = (
     "replication",
     "halves",
     "cells",
+    "nulls",
     "spike_in",
     "gene_sets",
     "agreement",
@@ -16,7 +17,7 @@ TABLES = (
     "scaling",
     "r_workflow",
 )
-TIMING_ROWS = ("enrichment", "bridge", "reading", "plots", "cli", "samplers")  # these print no header
+TIMING_ROWS = ("enrichment", "bridge", "reading", "plots", "cli", "samplers", "disk")  # these print no header
 
 names = sys.argv[1:]
 if not names or not set(names) <= {*TABLES, *TIMING_ROWS}:

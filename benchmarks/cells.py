@@ -158,7 +158,7 @@ MEASURES = {
 
 
 def main(
-    inference: InferenceOption = "mcmc",
+    inference: InferenceOption = "auto",
     methods: MethodsOption = None,
     measures: Annotated[
         list[str] | None, typer.Option("--measure", help="Repeatable; by default all.")

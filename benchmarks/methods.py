@@ -15,9 +15,10 @@ import brd_anndata as brd
 from .cache import cache_on_disk
 from .r_baselines import RMethod, RResult, run_r_method
 
-InferenceOption = Annotated[Literal["mcmc", "map"], typer.Option(help="BRD's inference; map is faster.")]
+InferenceOption = Annotated[Literal["auto", "mcmc", "map"], typer.Option(help="BRD's inference.")]
 MethodsOption = Annotated[list[str] | None, typer.Option("--method", help="Repeatable; by default all.")]
 
+COUNT_METHODS = ("voom", "voom-filtered", "edgeR", "DESeq2")
 FACTOR_COUNTS = {"BRD": 0, "BRD-factors": "auto"}
 
 
@@ -27,6 +28,7 @@ class TwoGroupData(NamedTuple):
     log_values: np.ndarray | sparse.csr_matrix
     is_case: np.ndarray
     counts: np.ndarray | None = None
+    cells: np.ndarray | None = None  # for pseudobulk, each sample's matrix of cells, which BRD starts from
 
 
 class Ranking(NamedTuple):
@@ -87,6 +89,10 @@ def make_adata(values: np.ndarray | sparse.csr_matrix, is_case: np.ndarray) -> a
 def run_brd(data: TwoGroupData, **options: object) -> Ranking:
     """The score is the row order of `sc.get.brd_df`, which is what a user reads."""
     adata = make_adata(data.log_values if data.counts is None else data.counts, data.is_case)
+    if data.cells is not None:
+        samples = np.arange(len(data.cells)).repeat([cells.shape[0] for cells in data.cells])
+        adata = make_adata(sparse.vstack(data.cells, "csr"), data.is_case[samples])
+        adata.obs["sample"], options["sample_key"] = pd.Categorical(samples), "sample"
     brd.tl.rank(adata, "group", reference="control", **options)
     table = brd.get.df(adata)
     table = table.assign(score=-np.arange(len(table))).set_index("names").loc[adata.var_names]
@@ -111,7 +117,7 @@ def _run_r_baseline(method: RMethod, data_sets: Sequence[TwoGroupData]) -> RResu
     if method == "ashr":  # on limma's moderated standard errors, which suit small samples
         limma = _run_r_baseline("limma-trend", data_sets)
         return _run_r_method_cached(method, np.stack([limma.effect, limma.se], axis=1), np.eye(2))
-    matrices = [data.counts if method in ("voom", "DESeq2") else data.log_values for data in data_sets]
+    matrices = [data.counts if method in COUNT_METHODS else data.log_values for data in data_sets]
     is_case = data_sets[0].is_case
     design = np.column_stack([np.ones(len(is_case)), is_case])
     return _run_r_method_cached(method, np.ascontiguousarray(matrices, float), design)

@@ -2,6 +2,7 @@
 # Usage: Rscript r_baselines.R METHOD DIRECTORY GENE_COUNT SAMPLE_COUNT
 # DIRECTORY contains `values`, matrices of genes x samples, and `design`, whose last column is tested. For ashr a
 # matrix is genes x (estimate, se). `output` gets, for each matrix, the elapsed seconds and genes x (effect, se, score).
+# The score of voom-filtered is 1 - the adjusted p-value.
 args <- commandArgs(TRUE)
 shape <- as.integer(args[3:4])
 design_path <- file.path(args[2], "design")
@@ -22,6 +23,18 @@ fit_method <- switch(args[1],
   voom = function(values) {
     fit_limma(limma::voom(edgeR::calcNormFactors(edgeR::DGEList(values)), design), design, trend = FALSE)
   },
+  "voom-filtered" = function(values) {
+    is_expressed <- edgeR::filterByExpr(values, design)
+    fit <- limma::eBayes(limma::lmFit(limma::voom(edgeR::calcNormFactors(edgeR::DGEList(values[is_expressed, ])), design), design))
+    table <- matrix(NA_real_, nrow(values), 3)
+    table[is_expressed, ] <- cbind(fit$coefficients[, tested], NA, 1 - p.adjust(fit$p.value[, tested], "BH"))
+    table
+  },
+  edgeR = function(values) {
+    counts <- edgeR::estimateDisp(edgeR::calcNormFactors(edgeR::DGEList(values)), design)
+    table <- edgeR::glmQLFTest(edgeR::glmQLFit(counts, design), coef = tested)$table
+    cbind(table$logFC, abs(table$logFC) / sqrt(table$F), sqrt(table$F))
+  },
   DESeq2 = function(values) suppressMessages({
     colnames(design) <- paste0("x", seq_len(tested))
     data_set <- DESeq2::DESeqDataSetFromMatrix(values, data.frame(sample = seq_len(shape[2])), design)
@@ -35,8 +48,8 @@ fit_method <- switch(args[1],
 )
 
 # Loading a package is not part of the timing.
-packages <- list("limma-trend" = "limma", "limma-sva" = "sva", voom = "edgeR", DESeq2 = "DESeq2", ashr = "ashr")
-invisible(suppressMessages(loadNamespace(packages[[args[1]]])))
+package <- switch(args[1], "limma-trend" = "limma", "limma-sva" = "sva", voom = , "voom-filtered" = "edgeR", args[1])
+invisible(suppressMessages(loadNamespace(package)))
 
 set.seed(0)
 input <- file(file.path(args[2], "values"), "rb")

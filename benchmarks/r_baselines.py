@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-type RMethod = Literal["limma-trend", "limma-sva", "voom", "DESeq2", "ashr"]
+type RMethod = Literal["limma-trend", "limma-sva", "voom", "voom-filtered", "edgeR", "DESeq2", "ashr"]
 
 
 class RResult(NamedTuple):

@@ -7,6 +7,7 @@ error is the mean of (effect − b)² − s² over all genes, relative to that o
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -16,6 +17,7 @@ import typer
 from .data import load_all_arrays, load_study
 from .markdown import print_header, print_row
 from .methods import (
+    COUNT_METHODS,
     InferenceOption,
     MethodsOption,
     Ranking,
@@ -26,7 +28,7 @@ from .methods import (
 )
 
 DRAW_COUNT, GROUP_SIZES, TOP_COUNT = 10, (3, 6), 100
-METHODS = ("fold-change", "limma", "DESeq2", "ashr", "ashr-effect", "BRD", "BRD-factors")
+METHODS = ("fold-change", "limma", "edgeR", "DESeq2", "ashr", "ashr-effect", "BRD", "BRD-factors")
 METRICS = ["size", "confirmed", "error"]
 
 
@@ -49,18 +51,41 @@ def load_leukemia() -> TwoGroupData:
     return TwoGroupData(log_values, (adata.obs["label"] == "AML").to_numpy())
 
 
-def load_yeast() -> TwoGroupData:
-    """Without the authors' bad replicates and genes under 10 reads a sample; median-ratio size factors."""
-    adata = load_study("yeast_snf2")
-    adata = adata[~adata.obs["bad"], adata.X.mean(axis=0) >= 10]
-    counts = np.array(adata.X)
+def make_count_study(counts: np.ndarray, is_case: np.ndarray, cells: list | None = None) -> TwoGroupData:
+    """Without the genes under 10 reads a sample. The logs have median-ratio size factors."""
+    is_expressed = counts.mean(axis=0) >= 10
+    counts = counts[:, is_expressed]
     logs = np.log(counts[:, counts.all(axis=0)])
     size_factors = np.exp(np.median(logs - logs.mean(axis=0), axis=1))
-    is_case = (adata.obs["genotype"] == "Snf2").to_numpy()
-    return TwoGroupData(np.log2(counts / size_factors[:, None] + 2), is_case, counts)
+    matrices = cells and np.fromiter((matrix[:, is_expressed] for matrix in cells), object)
+    return TwoGroupData(np.log2(counts / size_factors[:, None] + 2), is_case, counts, matrices)
 
 
-STUDIES = {"BCR-ABL": load_bcr_abl, "B-T": load_b_against_t, "leukemia": load_leukemia, "yeast": load_yeast}
+def load_libraries(name: str, is_case: str, is_used: str = "index == index") -> TwoGroupData:
+    """The last two arguments are expressions in `obs`."""
+    adata = load_study(name)
+    adata = adata[adata.obs.eval(is_used)]
+    return make_count_study(adata.to_df().to_numpy(), adata.obs.eval(is_case).to_numpy())
+
+
+def load_monocytes() -> TwoGroupData:
+    adata = load_study("kang_8donors")
+    adata = adata[adata.obs["cell_type"] == "CD14+ Monocytes"]
+    samples = adata.obs.groupby(["condition", "donor"]).indices
+    cells = [adata.X[rows] for rows in samples.values()]
+    counts = np.vstack([np.ravel(matrix.sum(axis=0)) for matrix in cells])
+    return make_count_study(counts, np.array([condition == "stim" for condition, _ in samples]), cells)
+
+
+STUDIES = {
+    "BCR-ABL": load_bcr_abl,
+    "B-T": load_b_against_t,
+    "leukemia": load_leukemia,
+    "yeast": partial(load_libraries, "yeast_snf2", "genotype == 'Snf2'", "~bad"),
+    "tb_india": partial(load_libraries, "tb_india", "group == 'TB'"),
+    "macrophage": partial(load_libraries, "macrophage", "ifng == 'yes'"),
+    "kang_8donors": load_monocytes,
+}
 
 
 def split_study(study: TwoGroupData, group_size: int, rng: np.random.Generator) -> tuple[TwoGroupData, ...]:
@@ -92,12 +117,12 @@ def score_study(study: TwoGroupData, group_size: int, methods: list[str], infere
 
     unshrunk_size, _, unshrunk_error = compute_mean_metrics("fold-change")
     for method in methods:
-        if method != "DESeq2" or study.counts is not None:
+        if method not in COUNT_METHODS or study.counts is not None:
             yield method, *compute_mean_metrics(method) / (unshrunk_size, 1, unshrunk_error)
 
 
 def main(
-    inference: InferenceOption = "mcmc",
+    inference: InferenceOption = "auto",
     methods: MethodsOption = None,
     studies: Annotated[list[str] | None, typer.Option("--study", help="Repeatable; by default all.")] = None,
 ) -> None:

@@ -112,7 +112,7 @@ def print_null_calls(methods: list[str], inference: str) -> None:
 
 
 def main(
-    inference: InferenceOption = "mcmc",
+    inference: InferenceOption = "auto",
     methods: MethodsOption = None,
     studies: Annotated[list[str] | None, typer.Option("--study", help="Repeatable; by default all.")] = None,
 ) -> None:
