@@ -101,6 +101,11 @@ class Design:
         codes = np.full(len(self.is_used), -1)
         codes[rows] = np.unique(self.sample.codes[rows], return_inverse=True)[1]
         design = self.aggregate_rows(codes, np.ones(len(codes)))
+        # The rounding errors of a column that averages to 0 would count as a term.
+        design.matrix.data *= (
+            np.abs(design.matrix.data) > 1e-9 * abs(self.matrix).max(axis=0).toarray()[design.matrix.indices]
+        )
+        design.matrix.eliminate_zeros()
         return replace(design, observation_counts=np.ones(len(design.is_used), np.int64), parent_codes=codes)
 
     def build_subsets(self) -> Iterator[SubsetDesign]:

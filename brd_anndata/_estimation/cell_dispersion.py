@@ -34,6 +34,9 @@ def estimate_cell_dispersion(
     df = np.maximum(cell_count - model.null.rank, 1)
     pooled = compute_residual_squares(fit.null_rates).sum(axis=0) / fit.counts.sum(axis=0) * (cell_count / df)
     dispersion = np.maximum(shrink(pooled, df), floor)
+    if model.dimension > 1:  # Williams' correction: the excess deviance of few counts adds up over components
+        side_counts = fit.counts.sum(axis=0) / (model.dimension + 1) / dispersion
+        return dispersion * (1 + 1 / (6 * np.maximum(side_counts, 1)))
     if model.sides is None:
         return dispersion
     sides = model.sides.astype(float)
@@ -52,4 +55,4 @@ def estimate_reads_per_molecule(sums: CellSums) -> float:
     # Counting is far quicker than a median, and settles the matter for UMIs.
     if rare_count < _MIN_RARE_GENES or 2 * np.count_nonzero(is_rare & (totals > 2 * detections)) < rare_count:
         return 1.0
-    return max(1.0, float(np.median(totals[is_rare] / detections[is_rare])) / 2)
+    return max(1.0, float(np.median(totals[is_rare] / detections[is_rare])) - 1)

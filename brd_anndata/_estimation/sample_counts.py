@@ -17,7 +17,7 @@ _ALPHA_MARGIN, _MIN_ALPHA = 1.3, 1e-4  # the median of moment estimates lies bel
 _MIN_FACTOR, _MIN_TREND_MEAN = 1e-4, 0.5  # below these, a fit is exact or nearly all zeros
 _MIN_MEAN = 1e-9  # a spline can take a fitted mean to 0
 # With few samples the prior's df can seem infinite, and a gene with an outlier would lose its own variance.
-_MAX_PRIOR_DF = 8.0
+_MAX_PRIOR_DF = 6.0
 _MIN_PRIOR_MEAN = 10.0  # reads; the factors of weaker genes vary less than their df imply
 
 
