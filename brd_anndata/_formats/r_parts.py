@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._design.object_design import DESIGN_KEY
-from .._preprocessing.source import SIZE_FACTORS_KEY
+from .._preprocessing.source import CHOSEN_MATRIX_KEY, GENE_OFFSETS_KEY, SIZE_FACTORS_KEY
 from .._runtime import logging
 from .sample_sheet import read_sample_metadata
 
@@ -52,9 +52,9 @@ def build_adata(parts: Mapping[str, Any]) -> AnnData:
         adata.uns[SIZE_FACTORS_KEY] = _SIZE_FACTOR_COLUMN
     if "gene_offsets" in parts:
         adata.layers[_GENE_OFFSETS_LAYER] = parts["gene_offsets"].T
-        adata.uns["brd_gene_offsets"] = _GENE_OFFSETS_LAYER
+        adata.uns[GENE_OFFSETS_KEY] = _GENE_OFFSETS_LAYER
     if any(parts.get("is_chosen", ())):
-        adata.uns["brd_chosen_matrix"] = True
+        adata.uns[CHOSEN_MATRIX_KEY] = True
     if design := parts.get("design"):
         adata.uns[DESIGN_KEY] = {
             "formula": design["formula"][0],

@@ -27,13 +27,14 @@ def from_r(container: Any, *, assay: str | None = None, samples: Any = None) -> 
         frame of samples.
     assay
         The assay that becomes `X`; by default `X`, `exprs`, `logcounts` or `counts`, or else the first. The
-        other assays become layers, and sparse ones stay sparse. For a Seurat object, an assay or a layer.
+        other assays become layers, and sparse ones stay sparse. For a Seurat object, an assay or a layer;
+        by default the active assay, or the uncorrected one after IntegrateData or SCTransform.
     samples
         An R data frame or a DataFrame, whose columns are added to `obs`.
 
     Returns
     -------
-    An AnnData. The object's size factors are in `obs["sizeFactor"]`, and `sc.tl.brd_rank` uses them.
+    An AnnData. `sc.tl.brd_rank` uses the object's size factors (`obs["sizeFactor"]`), offsets and design.
 
     Examples
     --------

@@ -171,6 +171,19 @@ def test_corrected_seurat_assay_is_replaced_by_its_counts(require_r, evaluate_r,
     assert r_bridge.from_r(seurat, assay="corrected").n_vars == 150
 
 
+def test_corrected_default_assay_is_replaced_unless_it_is_named(require_r, evaluate_r):
+    require_r("SingleCellExperiment", "limma")
+    sce = evaluate_r("""corrected <- limma::removeBatchEffect(log2(counts), samples$condition)
+    x <- SingleCellExperiment::SingleCellExperiment(list(counts = counts, logcounts = corrected),
+                                                    colData = samples)
+    estimate <- function(...) with(brd_table(brd_rank(x, "condition", ...)), estimate[names == "g1"])
+    stopifnot(suppressWarnings(estimate()) > 2.5, abs(estimate(assay = "logcounts")) < 0.5)
+    x""")
+    adata = r_bridge.from_r(sce, assay="logcounts")
+    sc.tl.brd_rank(adata, "condition")
+    assert abs(sc.get.brd_df(adata).set_index("names").loc["g1", "estimate"]) < 0.5
+
+
 def test_seurat_assay_with_other_features_is_not_replaced(require_r, evaluate_r):
     require_r("SeuratObject")
     seurat = evaluate_r("""x <- SeuratObject::CreateSeuratObject(counts)
