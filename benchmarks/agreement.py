@@ -1,4 +1,4 @@
-"""On real studies: convergence, and how much the result depends on the seed and on `inference`."""
+"""On real contrasts: the largest difference of a gene's v from that of a long chain with another seed."""
 
 import anndata as ad
 import pandas as pd
@@ -9,51 +9,58 @@ import brd_anndata as brd
 from .data import load_study
 from .markdown import print_header, print_row
 
+LONG_DRAW_COUNT = 20_000
+DESIGNS = [
+    ("leukemia", {"groupby": "label"}),
+    ("p53", {"groupby": "label"}),
+    ("golden_spike", {"groupby": "group"}),
+    ("ups1_ratio2", {"groupby": "group"}),
+    ("tcga_kirp_paired", {"groupby": "tissue"}),
+    ("airway", {"groupby": "dex", "covariates": "cell"}),
+    ("yeast_snf2", {"groupby": "genotype"}),
+    ("tb_india", {"groupby": "group"}),
+    ("lcl_pickrell", {"groupby": "sex"}),
+    ("fission", {"groupby": "strain", "within": "minute"}),
+    ("pbmc68k", {"groupby": "bulk_labels"}),
+    ("pbmc_facs", {"groupby": "celltype"}),
+    ("pancreas_endocrinogenesis", {"groupby": "subtype"}),
+    ("li_cell_lines", {"groupby": "cell_type"}),
+    ("kang_8donors", {"groupby": "cell_type"}),
+    ("kang_8donors", {"groupby": "donor"}),
+    ("kang_8donors", {"groupby": "condition", "within": "cell_type", "sample_key": "donor"}),
+    ("kang_muscat", {"groupby": "group_id", "within": "cluster_id"}),
+]
 
-def compute_table(adata: ad.AnnData, **options: object) -> pd.DataFrame:
+
+def compute_v(adata: ad.AnnData, **options: object) -> pd.Series:
     brd.tl.rank(adata, **options)
-    return brd.get.df(adata).set_index(["group", "names"]).sort_index()
+    return brd.get.df(adata).set_index(["group", "names"])["v"].sort_index()
+
+
+def compare_inferences(adata: ad.AnnData, design: dict[str, str]) -> pd.DataFrame:
+    """For each contrast, the errors of "map" and "auto", and whether "auto" sampled it."""
+    expected = compute_v(adata, n_draws=LONG_DRAW_COUNT, rng=1, **design)
+    errors = {
+        inference: (compute_v(adata, inference=inference, **design) - expected).abs().groupby("group").max()
+        for inference in ("map", "auto")
+    }
+    return pd.DataFrame(errors).assign(is_sampled=brd.get.diagnostics(adata)["n_draws"] > 0)
+
+
+def print_errors(name: str, table: pd.DataFrame) -> None:
+    errors = table["auto"][~table["is_sampled"]], table["auto"][table["is_sampled"]], table["map"]
+    maxima = (f"{values.max():.3f}" if len(values) else "" for values in errors)
+    print_row(name, len(table), table["is_sampled"].sum(), *maxima)
 
 
 def main() -> None:
-    studies = {
-        "leukemia": (load_study("leukemia"), {"groupby": "label"}),
-        "p53": (load_study("p53"), {"groupby": "label"}),
-        "pbmc68k, 10 groups": (sc.datasets.pbmc68k_reduced(), {"groupby": "bulk_labels"}),
-        "pbmc_facs, 10 groups": (load_study("pbmc_facs"), {"groupby": "celltype"}),
-        "glioblastoma, pseudobulk": (
-            load_study("glioblastoma"),
-            {"groupby": "condition", "sample_key": "patient_id"},
-        ),
-    }
-    print_header(
-        "study",
-        "`pval_adj` ≤ 0.05",
-        "`relevant`",
-        "short list",
-        "R-hat",
-        "ESS",
-        "v between two seeds",
-        'same rank by `"map"`',
-    )
-    for name, (adata, design) in studies.items():
-        map_table, reseeded_table = (
-            compute_table(adata, inference="map", **design),
-            compute_table(adata, rng=1, **design),
-        )
-        table, diagnostics = compute_table(adata, **design), brd.get.diagnostics(adata)
-        is_above_rank_1 = (table["rank_mode"] > 1) | (map_table["rank_mode"] > 1)
-        is_same = (table["rank_mode"] == map_table["rank_mode"])[is_above_rank_1]
-        fields = [
-            f"{(table['pval_adj'] <= 0.05).sum():,}",
-            f"{table['relevant'].sum():,}",
-            f"{sum(len(brd.get.genes(adata, group)) for group in diagnostics.index):,}",
-            f"{diagnostics['rhat'].max():.3f}",
-            f"{diagnostics['ess'].min():.0f}",
-            f"{(table['v'] - reseeded_table['v']).abs().max():.3f}",
-            f"{is_same.sum():,} of {len(is_same):,}",
-        ]
-        print_row(name, *fields)
+    print_header("study", "contrasts", "sampled", "error if not sampled", "if sampled", 'under `"map"`')
+    tables = []
+    for name, design in DESIGNS:
+        adata = sc.datasets.pbmc68k_reduced() if name == "pbmc68k" else load_study(name)
+        tables.append(compare_inferences(adata, design))
+        print_errors(f"{name}, `{design['groupby']}`", tables[-1])
+    print_errors("all", pd.concat(tables, ignore_index=True))
 
 
 if __name__ == "__main__":

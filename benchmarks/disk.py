@@ -1,44 +1,32 @@
-"""Timings that need a new process: a million cells in a backed file, and the first call."""
+"""The cost of reading the matrix: a million cells in a backed file, and the passes for hidden factors."""
 
 import os
-import subprocess
-import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from statistics import median
-from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import anndata as ad
+import dask.array
 import h5py
 import numpy as np
 import pandas as pd
+import typer
+from scipy import sparse
+
+import brd_anndata as brd
 
 from .cache import CACHE_DIRECTORY
+from .markdown import print_row
+from .methods import select_names
 from .simulation import simulate_atlas
-from .timing import print_timing
+from .timing import compare_timings, measure_process, print_timing, print_timing_header
 
-CHECKOUT = Path(__file__).parents[1]
 COPY_COUNT = 10
-SCRIPT = """
-import time
-import scanpy as sc
-{setup}
-start = time.perf_counter()
-{statement}
-print(time.perf_counter() - start, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
-"""
 READ_STATEMENTS = {
     "reading with anndata": "for row in range(0, adata.n_obs, 4000): adata.X[row : row + 4000]",
     "reading the bytes": "f, block = open(path, 'rb', 0), bytearray(2**24)\nwhile f.readinto(block): pass",
 }
-
-
-def measure_process(
-    setup: str, statement: str, checkout: Path = CHECKOUT, **environment: str
-) -> tuple[float, float]:
-    """Return the seconds of `statement`, and the peak memory of its process in GiB."""
-    command = [sys.executable, "-c", SCRIPT.format(setup=setup, statement=statement)]
-    seconds, kibibytes = subprocess.check_output(command, cwd=checkout, env=os.environ | environment).split()
-    return float(seconds), int(kibibytes) / 2**20
 
 
 def write_atlas(cell_count: int, gene_count: int) -> Path:
@@ -81,21 +69,48 @@ def time_backed_fit(cell_count: int, gene_count: int, *, in_page_cache: bool) ->
     print_timing(f"{cell_count:,} x {gene_count:,} {location}; peak {memory:.2f} GiB", seconds, baselines)
 
 
-def measure_first_calls(checkout: Path) -> tuple[float, float]:
-    """Return the seconds of the import and first fit: with an empty numba cache, and in later processes."""
-    setup = "adata = sc.datasets.pbmc68k_reduced()"
-    statement = "import brd_anndata; sc.tl.brd_rank(adata, 'bulk_labels')"
-    with TemporaryDirectory() as directory:
-        first, *later = (
-            measure_process(setup, statement, checkout, NUMBA_CACHE_DIR=directory)[0] for _ in range(4)
-        )
-    return first, median(later)
+def count_passes(adata: ad.AnnData, **options: object) -> float:
+    """Fit a dask view of the matrix that counts the rows that are read."""
+    row_counts = []
+
+    def read_block(block_info: dict) -> sparse.csr_matrix:
+        start, stop = block_info[None]["array-location"][0]
+        row_counts.append(stop - start)
+        return adata.X[start:stop]
+
+    chunks = dask.array.core.normalize_chunks((5000, -1), adata.shape)
+    matrix = dask.array.map_blocks(read_block, chunks=chunks, dtype=adata.X.dtype, meta=adata.X[:0, :0])
+    brd.tl.rank(ad.AnnData(matrix, obs=adata.obs, var=adata.var[[]]), "group", inference="map", **options)
+    return sum(row_counts) / adata.n_obs
 
 
-def time_first_calls(other_checkout: Path | None) -> None:
-    baselines = [None, None]
-    if other_checkout:
-        baselines = [{other_checkout.name: seconds} for seconds in measure_first_calls(other_checkout)]
-    names = "pbmc68k, first call after installing", "pbmc68k, first call of a later process"
-    for row in zip(names, measure_first_calls(CHECKOUT), baselines, strict=True):
-        print_timing(*row)
+def time_factors(adata: ad.AnnData) -> None:
+    fit = partial(brd.tl.rank, adata, "group")
+    brd.tl.rank(adata[:2000].copy(), "group", n_factors=5)
+    name = f"{adata.n_obs:,} x {adata.n_vars:,}, five hidden factors"
+    compare_timings(name, partial(fit, n_factors=5), {"no factors": fit}, repeats=2, warm_up=False)
+    for label, options in {
+        "": {},
+        ", `reference`": {"reference": "0"},
+        ", `within`": {"within": "batch"},
+    }.items():
+        print_row(f"the same{label}", f"{count_passes(adata, n_factors=5, **options):.1f} passes", "", "")
+
+
+def main(
+    rows: Annotated[list[str] | None, typer.Argument(help="By default all but cold-disk.")] = None,
+    shrink: Annotated[int, typer.Option(min=1, help="Divide the simulated sizes, for a smoke test.")] = 1,
+) -> None:
+    cell_count, gene_count = 100_000 // shrink, 20_000 // shrink
+    benchmarks: dict[str, Callable[[], None]] = {
+        "factors": lambda: time_factors(simulate_atlas(cell_count, gene_count, 20)),
+        "disk": partial(time_backed_fit, 10 * cell_count, gene_count, in_page_cache=True),
+        "cold-disk": partial(time_backed_fit, 10 * cell_count, gene_count, in_page_cache=False),
+    }
+    for name in select_names(rows or list(benchmarks)[:-1], list(benchmarks)):
+        benchmarks[name]()
+
+
+if __name__ == "__main__":
+    print_timing_header()
+    typer.run(main)

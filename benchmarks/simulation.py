@@ -12,26 +12,45 @@ from .data import log_normalize
 DISPERSION = 0.2
 MIN_DISPERSED_RATE = 0.5  # below it, the negative binomial is close to the Poisson
 LOOKUP_SIZE = 2**18
+# The mean and sd of the genes' log rates. Both make about 5% of the values non-zero. Even rates put more
+# genes near the limit of detection, which leaves the number of clusters less certain.
+SKEWED_LOG_RATES, EVEN_LOG_RATES = (-4.5, 1.9), (-3.3, 0.8)
 
 
-def simulate_atlas(cell_count: int, gene_count: int, group_count: int, *, log: bool = True) -> ad.AnnData:
-    """About 5% dense. A group has 1% of the genes as markers, and all other genes differ slightly."""
+def simulate_atlas(
+    cell_count: int,
+    gene_count: int,
+    group_count: int,
+    *,
+    log: bool = True,
+    log_rates: tuple[float, float] = SKEWED_LOG_RATES,
+) -> ad.AnnData:
+    """A group has 1% of the genes as markers, raised 2 to 32 times, and all other genes vary by 10%."""
     group_sizes = np.bincount(np.arange(cell_count) % group_count)
-    return _simulate_cells(group_sizes, gene_count, marker_fraction=0.01, background_sd=0.1, log=log)
+    return _simulate_cells(
+        group_sizes, gene_count, log_rates, marker_fraction=0.01, background_sd=0.1, log=log
+    )
 
 
 def simulate_screen(perturbation_count: int, gene_count: int) -> ad.AnnData:
     """50 cells a perturbation, which changes 0.2% of the genes. Group "0" is a control of 5% of the cells."""
     group_sizes = np.array([perturbation_count * 50 // 19, *[50] * perturbation_count])
-    return _simulate_cells(group_sizes, gene_count, marker_fraction=0.002, background_sd=0, log=True)
+    return _simulate_cells(
+        group_sizes, gene_count, SKEWED_LOG_RATES, marker_fraction=0.002, background_sd=0, log=True
+    )
 
 
 @cache_on_disk
 def _simulate_cells(
-    group_sizes: np.ndarray, gene_count: int, marker_fraction: float, background_sd: float, log: bool
+    group_sizes: np.ndarray,
+    gene_count: int,
+    log_rates: tuple[float, float],
+    marker_fraction: float,
+    background_sd: float,
+    log: bool,
 ) -> ad.AnnData:
     rng = np.random.default_rng(0)
-    base_rates = rng.lognormal(-4.5, 1.9, gene_count)
+    base_rates = rng.lognormal(*log_rates, gene_count)
     blocks = []
     for group_size in group_sizes:
         is_marker = rng.random(gene_count) < marker_fraction

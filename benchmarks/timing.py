@@ -1,13 +1,27 @@
 """Measure a function's time and memory, and compare its time with that of baselines."""
 
+import os
+import subprocess
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from statistics import median
 
 from .markdown import print_header, print_row
 
 type Workload = Callable[[], object]
+
+CHECKOUT = Path(__file__).parents[1]
+SCRIPT = """
+import time
+import scanpy as sc
+{setup}
+start = time.perf_counter()
+{statement}
+print(time.perf_counter() - start, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
 
 
 def measure_seconds(workload: Workload) -> float:
@@ -22,6 +36,15 @@ def measure_peak_bytes(workload: Workload) -> int:
     _, peak_bytes = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     return peak_bytes
+
+
+def measure_process(
+    setup: str, statement: str, checkout: Path = CHECKOUT, **environment: str
+) -> tuple[float, float]:
+    """Return the seconds of `statement` in a new process, and that process's peak memory in GiB."""
+    command = [sys.executable, "-c", SCRIPT.format(setup=setup, statement=statement)]
+    seconds, kibibytes = subprocess.check_output(command, cwd=checkout, env=os.environ | environment).split()
+    return float(seconds), int(kibibytes) / 2**20
 
 
 def print_timing_header() -> None:

@@ -32,9 +32,6 @@ def jit_cached(function: Callable[..., Any], **options: Any) -> Callable[..., An
         return numba.njit(function, **_OPTIONS | options)
 
 
-jit_allocation_free = jit_cached
-
-
 def jit_helper(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile a function that only compiled code calls."""
     return numba.extending.register_jitable(**_OPTIONS | options)(function)
