@@ -7,7 +7,7 @@ import numpy as np
 from .._matrix.vectors import get_max_length, get_minor_index, invert_log1p, load_vector, transform_in_place
 from .._runtime.jit import jit_cached
 
-CONTROL_COUNT = 4  # a constant of the compiled code, so that its loop is unrolled
+CONTROL_COUNT = 3  # a constant of the compiled code, so that its loop is unrolled
 
 
 @jit_cached

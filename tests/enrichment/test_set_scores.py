@@ -52,11 +52,11 @@ def compute_table(adata, gene_sets=SETS, **options):
 
 
 def compute_scores(values):
-    """As docs/enrichment.md defines them, with the ridge as three additional rows."""
+    """As docs/enrichment.md defines them, with the ridge as two additional rows."""
     variances, x = values.var(axis=0), 2 * 0.5 ** values.mean(axis=0) - 1
     sds = np.sqrt(variances / np.median(variances) + 0.25)
-    trends = special.eval_legendre(np.arange(4), x[:, None]) / sds[:, None]
-    ridge, targets = np.sqrt(0.2) * np.eye(4)[1:], np.vstack([(values / sds).T, np.zeros((3, len(values)))])
+    trends = special.eval_legendre(np.arange(3), x[:, None]) / sds[:, None]
+    ridge, targets = np.sqrt(0.2) * np.eye(3)[1:], np.vstack([(values / sds).T, np.zeros((2, len(values)))])
     residuals = values / sds - (trends @ np.linalg.lstsq(np.vstack([trends, ridge]), targets)[0]).T
     return residuals.reshape(len(values), -1, SET_SIZE).mean(axis=2)[:, : len(FEW_SETS)]
 
@@ -171,7 +171,7 @@ def test_similar_variances_add_at_most_five_degrees_of_freedom():
 
 @pytest.mark.parametrize("change", ["depth", "composition"])
 def test_depth_and_composition_of_cells_give_no_set(change):
-    """The sets differ in abundance, as pathways do."""
+    """The sets differ in abundance, as pathways do. The last three genes count only in the cells' depths."""
     rng = np.random.default_rng(0)
     rates = np.tile(np.sort(rng.lognormal(-1, 1.2, GENE_COUNT + 3)), (600, 1))
     if change == "depth":
@@ -179,7 +179,8 @@ def test_depth_and_composition_of_cells_give_no_set(change):
     else:
         rates[1::2, -3:] += rates[0].sum() / 4
     adata = make_adata(simulate_umi_counts(rates), label=["a", "b"] * 300)
-    assert compute_table(adata, transform="cells")["t"].abs().max() < 4
+    table = compute_table(adata, transform="cells", mask_var=np.arange(GENE_COUNT + 3) < GENE_COUNT)
+    assert table["t"].abs().max() < 4
 
 
 def test_hidden_factors_remove_a_confounded_set():
