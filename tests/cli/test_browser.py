@@ -165,14 +165,15 @@ def test_box_in_volcano_filters_table_and_unlisted_gene_has_no_values(open_repor
     with open_report(path) as page:
         page.get_by_label("Contrast").select_option(label=f"{MARKUP_GROUPS[1]} vs {MARKUP_GROUPS[0]}")
         down = sc.get.brd_df(adata, MARKUP_GROUPS[1]).query("effect < -2")
-        page.mouse.move(*locate_point(page, {"effect": -1.5, "pval_adj": down["pval_adj"].max() * 100}))
+        start = locate_point(page, {"effect": -1.5, "pval_adj": 1e-10})
+        end = locate_point(page, {"effect": down["effect"].min() - 0.3, "pval_adj": down["pval_adj"].min() / 1e5})
+        page.mouse.move(*start)
         page.mouse.down()
-        corner = {"effect": down["effect"].min() - 0.2, "pval_adj": down["pval_adj"].min() / 100}
-        page.mouse.move(*locate_point(page, corner), steps=4)
+        page.mouse.move(*end, steps=4)
         page.mouse.up()
         expect(get_gene_buttons(page)).to_have_text(down["names"].tolist())
 
-        page.keyboard.press("Escape")
+        page.get_by_role("button", name="Clear the box").click()
         page.get_by_label("Search").fill("g200, g201")
         expect(get_gene_buttons(page)).to_have_count(2)
         get_gene_buttons(page).first.click()

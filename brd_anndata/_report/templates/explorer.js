@@ -220,6 +220,7 @@
       onTap: (row) => openGene(row.gene, getContrastIndex()),
     });
     selectedRows = new Set();
+    getElement("clear-box").onclick = () => figure.reset.emit();
     getElement("direction").disabled = !contrast.isSigned;
     table?.destroy();
     getElement("gene-table").replaceChildren();
@@ -250,6 +251,7 @@
     const isShown = (_, row) =>
       (!flag || row.flags & flag) && (!sign || Math.sign(row.effect) === sign) &&
       (!selectedRows.size || selectedRows.has(row)) && (!words.length || hasWord(row));
+    getElement("clear-box").hidden = !selectedRows.size;
     table.search.fixed("controls", isShown).draw();
   }
 
