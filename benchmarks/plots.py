@@ -28,7 +28,7 @@ def simulate_result(n_groups: int) -> AnnData:
     )
     brd.tl.rank(adata, "group")
     sets = {f"set {i}": list(rng.choice(N_GENES, 300).astype(str)) for i in range(1000)}
-    brd.tl.enrich(adata, sets, min_rank=2, clusters=False)
+    brd.tl.enrich(adata, sets, clusters=False)
     return adata
 
 

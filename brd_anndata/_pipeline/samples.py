@@ -37,6 +37,10 @@ class FittedMatrix:
         columns = {name: pd.Categorical.from_codes(v.codes, v.labels) for name, v in variables.items()}
         return pd.DataFrame(columns).assign(used=design.is_used)
 
+    @property
+    def value_name(self) -> str:
+        return "expression" if self.data.scale.data_type == "none" else "expression (log scale)"
+
     def read_values(
         self, gene_indices: np.ndarray | None = None, rows: np.ndarray | None = None
     ) -> np.ndarray:

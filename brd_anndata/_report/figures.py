@@ -21,6 +21,7 @@ from .content import ContrastReport, Report
 from .sample_values import SampleValues
 
 _DPI = 150
+_PNG_COMPRESSION = 3  # faster than the default of 6, for slightly larger files
 _CHART_SIZE = PANEL_WIDTH, PANEL_SIZE[1]
 _GRID_SIZE = WIDE_PANEL_SIZE[0], 6.0  # terms x contrasts
 _MAX_OVERVIEW_CONTRASTS = 40
@@ -112,7 +113,7 @@ def _save_plots(plots: dict[str, Plot], directory: Path, prefix: str = "") -> di
             figure = Figure(plot.size, _DPI)
             plot.draw(ax=figure.add_subplot(), show=False)
             apply_tight_layout(figure)
-            figure.savefig(paths[name], dpi=_DPI)
+            figure.savefig(paths[name], dpi=_DPI, pil_kwargs={"compress_level": _PNG_COMPRESSION})
     return paths
 
 

@@ -162,7 +162,7 @@ def _describe_gene_sets(result: StoredResult) -> str:
         return ""
     return (
         f"{_describe_set_sizes(params)} were scored in each sample by the mean of their genes' standardised "
-        "log values, relative to genes of similar abundance. The scores were tested under the same design "
+        "log values, relative to all genes. The scores were tested under the same design "
         "with moderated variances, and with Benjamini-Hochberg correction in each collection."
     )
 

@@ -64,7 +64,7 @@ def _encode_points(
             "codes": codes[rows].tolist(),
             "variableName": trend and trend.variable_name,
             "x": trend and trend.x[rows].tolist(),
-            "valueName": "expression" + " (log scale)" * (fitted.data.scale.data_type != "none"),
+            "valueName": fitted.value_name,
             "unit": "cells" if fitted.data.is_cells else "samples",
             "totalCount": int(np.count_nonzero(codes >= 0)),
         }

@@ -28,7 +28,7 @@ Out = Annotated[
 ]
 Overwrite = Annotated[bool, declare_option("Replace the results in --out.", None, "--overwrite")]
 MaxFigures = Annotated[
-    int, declare_option("Plot this many contrasts: those with most relevant genes.", "N", min=0)
+    int, declare_option("Include figures and sample values for this many contrasts.", "N", min=0)
 ]
 
 Sheet = Annotated[str | None, declare_option("The worksheet to read; by default the first.", "NAME")]

@@ -30,7 +30,6 @@ from ._style import (
 )
 
 _MAX_LEGEND_LEVELS, _VIOLIN_BIN_COUNT = 16, 64
-_VALUE_LABEL = "expression (fitted scale)"
 
 
 def expression(
@@ -103,6 +102,7 @@ def _draw_panel(
         labels = _draw_trends(loaded_values[:, columns], names, layout, ax)
     else:
         labels = _draw_levels(loaded_values[:, columns], names, layout, fitted, ax)
+    ax.set_ylabel(fitted.value_name)
     if any(labels.values()) and len(labels) <= _MAX_LEGEND_LEVELS:
         add_side_legend(ax, labels)
 
@@ -113,7 +113,6 @@ def _draw_trends(values: np.ndarray, names: list[str], layout: SampleLayout, ax:
     assert trend is not None
     ax.set(xticks=[], yticks=[], frame_on=False)
     ax.set_xlabel(shorten_text(trend.variable_name, 40), **PLAIN_TEXT)
-    ax.set_ylabel(_VALUE_LABEL)
     row_count = round(sqrt(len(names) / 2))
     column_count, order = ceil(len(names) / row_count), np.argsort(trend.x)
     is_dense = np.count_nonzero(codes >= 0) > 200
@@ -177,7 +176,7 @@ def _draw_levels(
             )
         labels[line] = shorten_text(level, 22)
     ax.set_xticks(range(len(names)), names, size="small", rotation=0 if len(names) <= 6 else 90, **PLAIN_TEXT)
-    ax.set(xlim=(-0.5, len(names) - 0.5), ylabel=_VALUE_LABEL)
+    ax.set_xlim(-0.5, len(names) - 0.5)
     return labels
 
 

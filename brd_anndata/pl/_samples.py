@@ -35,7 +35,7 @@ def samples(
 ) -> AxesResult:
     """Plot a PCA of the samples or pseudobulk samples by group, beside their depths and those dropped.
 
-    The PCA takes the 500 most variable genes on the fitted scale, centred in each pair or `within` level.
+    The PCA takes the 500 most variable genes on a log scale, centred in each pair or `within` level.
     A sample that lies with another group is circled and named. The plot needs the matrix that was fitted.
     The two plots are the `child_axes` of the panel; the options are as in `sc.pl.brd_volcano`.
 
