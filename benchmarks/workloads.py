@@ -44,6 +44,7 @@ def make_workloads(adata: ad.AnnData, directory: Path) -> dict[str, Workload | C
     brd.io.write_gmt(gene_sets, directory / "sets.gmt")
     fitted = brd.tl.rank(adata, "group", copy=True)
     brd.tl.enrich(fitted, gene_sets, max_ease=1, max_size=None)
+    brd.tl.gene_sets(fitted, gene_sets, max_size=None)
     fitted[:0].copy().write_h5ad(directory / "result.h5ad")
     brd.get.enrichment(fitted, "0").to_csv(directory / "chart.txt", sep="\t", index=False)
     return {
@@ -59,7 +60,7 @@ def make_fit_workloads(adata: ad.AnnData) -> dict[str, Workload]:
     fit = partial(brd.tl.rank, adata)
     return {
         "tl.rank": partial(fit, "group"),
-        "tl.rank with map": partial(fit, "group", inference="map"),
+        "tl.rank with mcmc": partial(fit, "group", inference="mcmc"),
         "tl.rank with covariates": partial(fit, "group", covariates=["donor", "batch", "age"]),
         "tl.rank with sample_key": partial(fit, "group", sample_key="donor"),
         "tl.rank with five factors": partial(fit, "group", n_factors=5),
@@ -76,9 +77,17 @@ def save_plot(plot: Callable[..., object], *arguments: object) -> None:
 
 def make_result_workloads(fitted: ad.AnnData, gene_sets: dict, directory: Path) -> dict[str, Workload]:
     pseudobulk = brd.tl.rank(fitted, "group", sample_key="donor", inference="map", copy=True)
-    arguments = {"samples": [pseudobulk], "background": [fitted, "0"], "expression": [fitted, "0"]}
+    sampled = brd.tl.rank(fitted, "group", n_draws=1000, copy=True)
+    arguments = {
+        "samples": [pseudobulk],
+        "background": [fitted, "0"],
+        "expression": [fitted, "0"],
+        "scatter": [fitted, "0", "1"],
+        "trace": [sampled],
+    }
     return {
         "tl.enrich": partial(brd.tl.enrich, fitted, gene_sets, max_ease=1, max_size=None),
+        "tl.gene_sets": partial(brd.tl.gene_sets, fitted, gene_sets, max_size=None),
         **{
             f"get.{name}": partial(getattr(brd.get, name), *arguments.get(name, [fitted]))
             for name in brd.get.__all__
