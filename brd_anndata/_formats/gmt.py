@@ -50,7 +50,7 @@ def read_gmt(path: str | PathLike, *, encoding: str = "utf-8") -> dict[str, list
     for line_number, fields in rows.items():
         genes = list(filter(None, fields[start:]))
         if genes and fields[0]:
-            gene_sets[fields[0]] = list(dict.fromkeys(gene_sets.get(fields[0], []) + genes))
+            gene_sets.setdefault(fields[0], []).extend(genes)
         else:
             skipped_lines.append(line_number)
     layout = "a name, a description and at least one gene, separated by tabs"
@@ -63,7 +63,7 @@ def read_gmt(path: str | PathLike, *, encoding: str = "utf-8") -> dict[str, list
             f"{path}: skipped {len(skipped_lines)} line(s), first line {skipped_lines[0]}. "
             f"A gene set needs {layout}."
         )
-    return gene_sets
+    return {term: list(dict.fromkeys(genes)) for term, genes in gene_sets.items()}
 
 
 def read_collection(name: str) -> dict[str, list[str]]:
@@ -120,7 +120,7 @@ def write_gmt(gene_sets: Mapping | pd.DataFrame, path: str | PathLike) -> None:
         )
         pair_indices = group_indices_by_code(pairs.term_codes, len(pairs.terms))
         for term, indices in zip(pairs.terms, pair_indices, strict=True):
-            genes = list(filter(None, dict.fromkeys(names[pairs.gene_codes[indices]])))
+            genes = list(filter(None, dict.fromkeys(names[pairs.gene_codes[indices]].tolist())))
             if not genes:
                 continue
             if term in rows:

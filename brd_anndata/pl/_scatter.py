@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from .._enrichment.identifiers import make_gene_keys
-from .._results import StoredContrast, StoredResult
+from .._results import ColumnRef, StoredContrast, StoredResult, resolve_column
 from .._validation import Parameter, ParameterError, check_integer, format_names
 from ..get._sharing import CRITICAL_Z, EffectTable, check_signed, classify_sharing
 from ._labels import PointLabels
@@ -37,7 +37,7 @@ def scatter(
     other_key: str | None = None,
     n_genes: int = 10,
     genes: Genes = None,
-    gene_symbols: str | None = None,
+    gene_symbols: ColumnRef | None = None,
     key: str = "brd",
     ax: Axes | None = None,
     show: bool | None = None,
@@ -64,6 +64,7 @@ def scatter(
     >>> sc.pl.brd_scatter(adata, "CD14+ Monocyte", "Dendritic")
     """
     check_integer("n_genes", n_genes, 0, MAX_LABELS)
+    gene_symbols = resolve_column(adata, "var", "gene_symbols", gene_symbols)
     sources = {"x": (adata, key, x), "y": (adata if other is None else other, other_key or key, y)}
     has_symbols = {axis: gene_symbols in source.var.columns for axis, (source, *_) in sources.items()}
     contrasts = []
@@ -75,12 +76,12 @@ def scatter(
         contrasts.append(result.find_contrast(name))
         check_signed(contrasts[-1:], axis)
     gene_indices = _match_genes(*contrasts)
-    effects, result = EffectTable.from_contrasts(contrasts, gene_indices), contrasts[0].result
+    effects, x_result = EffectTable.from_contrasts(contrasts, gene_indices), contrasts[0].result
     if genes is None:
         labeled = _select_differing_genes(effects)[:n_genes]
     else:
-        labeled = np.flatnonzero(np.isin(gene_indices[0], find_gene_indices(result, genes)))
-    draw = partial(_draw_panel, contrasts, effects, labeled, result.labels[gene_indices[0][labeled]])
+        labeled = np.flatnonzero(np.isin(gene_indices[0], find_gene_indices(x_result, genes)))
+    draw = partial(_draw_panel, contrasts, effects, labeled, x_result.labels[gene_indices[0][labeled]])
     return draw_panels("scatter", [("", draw)], 1, ax, show, _PANEL_SIZE)
 
 

@@ -16,6 +16,14 @@ def test_gmt_round_trip(tmp_path):
     assert (tmp_path / "sets.gmt").read_bytes().endswith(b"a/b\tgene_sets\tA\tC\n")
 
 
+def test_table_with_categories_and_missing_genes_is_written(tmp_path):
+    table = pd.DataFrame(
+        {"category": list("xxyyy"), "term": list("aabbb"), "gene": ["A", "B", None, "C", "A"]}
+    )
+    brd.io.write_gmt(table, tmp_path / "sets.gmt")
+    assert (tmp_path / "sets.gmt").read_text() == "a\tx\tA\tB\nb\ty\tC\tA\n"
+
+
 def test_real_gmt(data_dir):
     sets = read_gmt(data_dir / "c2.symbols.gmt")
     assert len(sets) == len((data_dir / "c2.symbols.gmt").read_text().splitlines())
