@@ -23,7 +23,7 @@ from .simulation import simulate_atlas
 from .timing import compare_timings, measure_medians, measure_peak_bytes, print_timing, print_timing_header
 
 REACTOME, HALLMARKS = DATA_DIRECTORY / "reactome.symbols.gmt", DATA_DIRECTORY / "h.all.v7.4.symbols.gmt"
-SPLIT_COUNT, CAMERA_CELL_SPLIT_COUNT = 40, 10  # on cells, camera takes seconds
+SPLIT_COUNT, BASELINE_SPLIT_COUNT = 40, 8  # camera takes seconds for each
 
 
 class NullStudy(NamedTuple):
@@ -90,7 +90,7 @@ def measure_null_splits() -> None:
             calls.append(
                 fit_gene_sets(subset, "split", sets, sample_key=sample_key)["pval_adj"].min() <= 0.05
             )
-        splits = splits[: CAMERA_CELL_SPLIT_COUNT if name.startswith("cells") else None]
+        splits = splits[:BASELINE_SPLIT_COUNT]
         baselines = cache_on_disk(run_baselines)(values, list(adata.var_names), splits, is_counts)
         columns = calls, baselines["camera"] <= 0.05, baselines["preranked"] <= 0.05
         print_row(name, *(f"{np.sum(column)} of {len(column)}" for column in columns))
@@ -118,7 +118,7 @@ def time_airway(sets: dict[str, list[str]]) -> None:
     adata.var["symbol"] = load_study("macrophage").var["symbol"].astype(object).reindex(adata.var_names)
     brd.tl.rank(adata, "dex")
     seconds = measure_medians({"": partial(brd.tl.gene_sets, adata, sets, gene_symbols="symbol")}, 5)[""]
-    splits = np.tile(adata.obs["dex"].cat.codes, (5, 1))
+    splits = np.tile(adata.obs["dex"].cat.codes, (3, 1))
     camera = run_baselines(adata.X, list(adata.var["symbol"].fillna("none")), splits, True).median()
     baselines = {"camera with voom": camera["total_seconds"], "camera alone": camera["seconds"]}
     print_timing(f"{len(sets):,} sets, airway", seconds, baselines)
@@ -138,7 +138,7 @@ def time_cells(sets: dict[str, list[str]]) -> None:
 
 
 def time_sharing() -> None:
-    adata = simulate_atlas(20_000, 20_000, 200)
+    adata = simulate_atlas(10_000, 20_000, 200)
     brd.tl.rank(adata, "group", inference="map")
     compare_timings("`brd_sharing`, 200 contrasts x 20,000 genes", partial(brd.get.sharing, adata), repeats=3)
 

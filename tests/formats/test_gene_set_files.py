@@ -20,7 +20,7 @@ def test_table_with_categories_and_missing_genes_is_written(tmp_path):
     table = pd.DataFrame(
         {"category": list("xxyyy"), "term": list("aabbb"), "gene": ["A", "B", None, "C", "A"]}
     )
-    brd.io.write_gmt(table, tmp_path / "sets.gmt")
+    write_gmt(table, tmp_path / "sets.gmt")
     assert (tmp_path / "sets.gmt").read_text() == "a\tx\tA\tB\nb\ty\tC\tA\n"
 
 
