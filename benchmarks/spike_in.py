@@ -48,7 +48,7 @@ def spike_counts(
     counts: np.ndarray, group_size: int, rng: np.random.Generator, bounds: tuple[float, float] = (0.2, 1)
 ) -> SpikedData:
     """Binomial thinning (Gerard 2020) lowers a gene in one group by a log2 fold change within `bounds`."""
-    counts, is_case, _ = split_samples(counts, group_size, rng)
+    counts, is_case, *_ = split_samples(counts, group_size, rng)
     shifts = draw_shifts(counts.shape[1], bounds, rng)
     probabilities = np.exp2(np.minimum([-shifts, shifts], 0))[is_case.astype(int)]
     return TwoGroupData(log_normalize(rng.binomial(counts, probabilities)).X, is_case), shifts != 0
