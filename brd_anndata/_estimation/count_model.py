@@ -94,15 +94,20 @@ class ContrastModel:
     ) -> np.ndarray:
         """Join `function(genes, their counts, their exposures)` over batches, along the last axis."""
         genes, batch_size = np.flatnonzero(gene_mask), max(_MIN_BATCH_GENES, _BATCH_VALUES // len(self.sizes))
+        # Genes of similar abundance take a similar number of iterations.
+        order = np.argsort(counts.values.sum(axis=0)[genes]) if len(self.sizes) > 2 else None
+        genes = genes if order is None else genes[order]
 
         def process_batch(start: int) -> np.ndarray:
             batch = genes[start : start + batch_size]
             exposures = np.maximum(take_genes(counts.exposures, batch), _MIN_EXPOSURE)
-            pseudocounts = exposures * (_PSEUDOCOUNT / exposures.sum(axis=0))
-            return function(batch, counts.values.take(batch, axis=1) + pseudocounts, exposures)
+            values = counts.values.take(batch, axis=1)
+            values += exposures * (_PSEUDOCOUNT / exposures.sum(axis=0))
+            return function(batch, values, exposures)
 
-        batches = self.thread_pool.map(process_batch, range(0, max(len(genes), 1), batch_size))
-        return np.concatenate(list(batches), axis=-1)
+        batches = list(self.thread_pool.map(process_batch, range(0, max(len(genes), 1), batch_size)))
+        result = batches[0] if len(batches) == 1 else np.concatenate(batches, axis=-1)
+        return result if order is None else result.take(np.argsort(order), axis=-1)
 
     def align_sides(self, counts: Counts) -> Counts:
         """Rescale the exposures so that the contrast is 0 for the median well-measured gene."""
@@ -170,9 +175,10 @@ def expand_genes(
     results: np.ndarray, is_fitted: np.ndarray, df: np.ndarray, gene_mask: np.ndarray
 ) -> np.ndarray:
     """From the fitted genes to those of `gene_mask`: 0 for a gene without counts, and NaN where `df` is."""
-    expanded = np.zeros((len(results), len(gene_mask)))
-    expanded[:, is_fitted] = results
-    return (expanded + 0 * df).compress(gene_mask, axis=1)
+    padded = np.zeros((len(results), results.shape[1] + 2))
+    padded[:, 0], padded[:, 2:] = np.nan, results
+    indices = np.where(is_fitted, is_fitted.cumsum() + 1, 1) * (df >= 0)
+    return padded.take(indices[gene_mask], axis=1)
 
 
 def take_genes(array: np.ndarray, genes: np.ndarray) -> np.ndarray:

@@ -8,9 +8,9 @@ from scipy import sparse
 from .._design.projection import RANK_TOLERANCE, split_columns
 from .._runtime.jit import jit_cached
 
-_LANES = 64  # genes that are eliminated side by side
+LANES = 64  # genes that are eliminated side by side
 
-type _Buffers = tuple[np.ndarray, np.ndarray, np.ndarray]  # of a CSR matrix
+type Buffers = tuple[np.ndarray, np.ndarray, np.ndarray]  # of a CSR matrix
 
 
 class Elimination(NamedTuple):
@@ -31,31 +31,31 @@ class WeightedRegression:
         disjoint, crossed = split_columns(matrix)
         self._crossed_count, others = len(crossed), matrix[:, crossed]
         others = others if appended is None else sparse.hstack([others, appended], "csr")
-        self._width, blocks = others.shape[1], matrix[:, disjoint].T.tocsr()
+        self.width, blocks = others.shape[1], matrix[:, disjoint].T.tocsr()
         blocks.eliminate_zeros()
         # Each disjoint column has its rows, and the other columns that occur in them.
-        self._buffers = tuple(map(_get_buffers, (others, blocks, abs(blocks) @ abs(others))))
+        self.buffers = tuple(map(_get_buffers, (others, blocks, abs(blocks) @ abs(others))))
 
     def solve(self, weights: np.ndarray, weighted_y: np.ndarray, *, is_joint: bool = False) -> Elimination:
         """Both arrays are rows x genes. `is_joint` eliminates the appended columns too."""
         first, gene_count = self._crossed_count, weights.shape[1]
-        totals, columns = np.zeros((2, gene_count)), np.zeros((3, self._width, gene_count))
+        totals, columns = np.zeros((2, gene_count)), np.zeros((3, self.width, gene_count))
         fitted = np.zeros(weights.shape)
         arrays = map(np.ascontiguousarray, (weights, weighted_y))
-        _eliminate(*self._buffers, *arrays, self._width if is_joint else first, totals, fitted, columns)
+        eliminate_columns(*self.buffers, *arrays, self.width if is_joint else first, totals, fitted, columns)
         return Elimination(totals[0], totals[1], fitted, *columns[:, first:])
 
 
-def _get_buffers(matrix: sparse.csr_array) -> _Buffers:
+def _get_buffers(matrix: sparse.csr_array) -> Buffers:
     matrix = matrix.sorted_indices()
     return matrix.data, matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
 
 
 @jit_cached
-def _eliminate(
-    matrix: _Buffers,
-    blocks: _Buffers,
-    block_columns: _Buffers,
+def eliminate_columns(
+    matrix: Buffers,
+    blocks: Buffers,
+    block_columns: Buffers,
     weights: np.ndarray,
     weighted_y: np.ndarray,
     count: int,
@@ -70,10 +70,10 @@ def _eliminate(
     (values, columns, indptr), (block_values, block_rows, block_indptr) = matrix, blocks
     _, touched, touched_indptr = block_columns
     last, block_count = out.shape[1], len(block_indptr) - 1
-    gram, cross = np.zeros((last, last + 1, _LANES)), np.zeros((last + 1, _LANES))
-    inverse, block_inverse = np.zeros((last, _LANES)), np.zeros((block_count, _LANES))
-    for start in range(0, weights.shape[1], _LANES):
-        lanes, first = np.uint64(min(_LANES, weights.shape[1] - start)), np.uint64(start)
+    gram, cross = np.zeros((last, last + 1, LANES)), np.zeros((last + 1, LANES))
+    inverse, block_inverse = np.zeros((last, LANES)), np.zeros((block_count, LANES))
+    for start in range(0, weights.shape[1], LANES):
+        lanes, first = np.uint64(min(LANES, weights.shape[1] - start)), np.uint64(start)
         gram.fill(0)
         for i in range(len(weights)):
             for a in range(indptr[i], indptr[i + 1]):

@@ -7,9 +7,10 @@ from scipy import sparse
 
 from .._runtime import simd
 from .._runtime.jit import jit_cached
-from .elimination import WeightedRegression
+from .elimination import LANES, Buffers, WeightedRegression, eliminate_columns
 
-_MAX_ITERATIONS, _MAX_STEP, _DEVIANCE_TOLERANCE = 50, 3.0, 1e-5
+_MAX_ITERATIONS, _MAX_STEP = 50, 3.0
+_DEVIANCE_TOLERANCE = 1e-3  # of the last step, which leaves about its square
 
 
 class LogLinearModel:
@@ -28,7 +29,9 @@ class LogLinearModel:
             return np.log(counts / exposures)
         if self.rank == 1 and not alpha:
             return np.log(counts.sum(axis=0, keepdims=True) / exposures.sum(axis=0))
-        return self._iterate_newton_steps(counts, np.broadcast_to(exposures, counts.shape).copy(), alpha)
+        log_rates, regression = np.empty(counts.shape), self._regression
+        _maximize_likelihood(regression.buffers, regression.width, counts, exposures, alpha, log_rates)
+        return log_rates
 
     def compute_observed_rank(self, is_observed: np.ndarray) -> np.ndarray:
         """For each gene, the rank of the rows in which it has a value."""
@@ -36,54 +39,71 @@ class LogLinearModel:
             return np.minimum(is_observed.sum(axis=0), self.rank)
         return self._regression.solve(is_observed.astype(float), np.zeros(is_observed.shape)).rank
 
-    def _iterate_newton_steps(self, counts: np.ndarray, exposures: np.ndarray, alpha: float) -> np.ndarray:
-        """From a fit to the logs of smoothed rates. Converged genes leave the batch."""
-        totals = counts.sum(axis=0)
-        smoothed = counts + exposures * (np.minimum(totals, 0.5 * len(counts)) / exposures.sum(axis=0))
-        smoothed *= totals / smoothed.sum(axis=0)
-        weights = smoothed / (1 + alpha * smoothed)
-        log_rates = result = self._regression.solve(weights, weights * np.log(smoothed / exposures)).fitted
-        active = np.arange(counts.shape[1])
-        for _ in range(_MAX_ITERATIONS):
-            weights, scores = np.empty((2, *counts.shape))
-            _compute_derivatives(*(a.ravel() for a in (counts, exposures, log_rates, weights, scores)), alpha)
-            _, decrement, step, *_ = self._regression.solve(weights, scores)
-            # Newton's step overshoots exponentially where a rate is far too low.
-            step *= _MAX_STEP / np.maximum(step.max(axis=0), _MAX_STEP)
-            log_rates += step
-            is_active = decrement > _DEVIANCE_TOLERANCE
-            if not is_active.all():
-                result[:, active[~is_active]] = log_rates[:, ~is_active]
-                if not len(active := active[is_active]):
-                    break
-                log_rates, counts, exposures = (
-                    a.compress(is_active, 1) for a in (log_rates, counts, exposures)
-                )
-        else:
-            result[:, active] = log_rates
-        return result
-
 
 def compute_log_likelihood(
     counts: np.ndarray, log_rates: np.ndarray, means: np.ndarray, alpha: float
 ) -> np.ndarray:
     """For each gene, without the terms that do not depend on the rates."""
-    losses = (counts + 1 / alpha) * np.log1p(alpha * means) if alpha else means
+    losses = (counts + 1 / alpha) * np.log(1 + alpha * means) if alpha else means
     return (counts * log_rates - losses).sum(axis=0)
 
 
 @jit_cached
-def _compute_derivatives(
+def _maximize_likelihood(
+    buffers: tuple[Buffers, Buffers, Buffers],
+    width: int,
     counts: np.ndarray,
     exposures: np.ndarray,
-    log_rates: np.ndarray,
-    weights: np.ndarray,
-    scores: np.ndarray,
     alpha: float,
+    out: np.ndarray,
 ) -> None:
-    for i in range(len(counts)):
-        mean = exposures[i] * simd.exp(min(log_rates[i], 200.0))
-        inverse = 1 / (1 + alpha * mean)
-        scores[i] = (counts[i] - mean) * inverse
-        # The observed information, but at least half of the expected one, which bounds a step downwards.
-        weights[i] = mean * inverse * max((1 + alpha * counts[i]) * inverse, 0.5)
+    """Newton's method, from a fit to the logs of smoothed rates. A gene stops once it has converged."""
+    row_count, gene_count = counts.shape
+    y, e, log_rates = np.ones((row_count, LANES)), np.ones((row_count, LANES)), np.zeros((row_count, LANES))
+    weights, scores, steps = np.zeros_like(y), np.zeros_like(y), np.zeros_like(y)
+    totals, columns, scales = np.zeros((2, LANES)), np.zeros((3, width, LANES)), np.zeros((2, LANES))
+    for start in range(0, gene_count, LANES):
+        totals.fill(0)
+        for i in range(row_count):
+            for g in range(LANES):
+                gene = min(start + g, gene_count - 1)
+                y[i, g], e[i, g] = counts[i, gene], exposures[i, min(gene, exposures.shape[1] - 1)]
+                totals[0, g] += y[i, g]
+                totals[1, g] += e[i, g]
+        for i in range(row_count):
+            for g in range(LANES):
+                added = min(totals[0, g], 0.5 * row_count)
+                mean = (y[i, g] + added * e[i, g] / totals[1, g]) * totals[0, g] / (totals[0, g] + added)
+                weights[i, g] = mean / (1 + alpha * mean)
+                scores[i, g] = weights[i, g] * simd.log(mean / e[i, g])
+        log_rates.fill(0)
+        scales.fill(1)  # of each gene's step, and whether it is still active
+
+        for iteration in range(_MAX_ITERATIONS):
+            totals.fill(0)
+            steps.fill(0)
+            eliminate_columns(*buffers, weights, scores, width, totals, steps, columns)
+            # Newton's step overshoots exponentially where a rate is far too low.
+            for i in range(row_count if iteration else 0):
+                for g in range(LANES):
+                    scales[0, g] = min(scales[0, g], _MAX_STEP / max(steps[i, g], _MAX_STEP))
+            for i in range(row_count):
+                for g in range(LANES):
+                    log_rates[i, g] += scales[0, g] * steps[i, g]
+            active_count = 0.0
+            for g in range(LANES):
+                scales[1, g] *= iteration == 0 or totals[1, g] > _DEVIANCE_TOLERANCE
+                scales[0, g] = scales[1, g]
+                active_count += scales[1, g]
+            if not active_count:
+                break
+            for i in range(row_count):
+                for g in range(LANES):
+                    mean = e[i, g] * simd.exp(min(log_rates[i, g], 200.0))
+                    inverse = 1 / (1 + alpha * mean)
+                    scores[i, g] = (y[i, g] - mean) * inverse
+                    # The observed information, but at least half of the expected, which bounds a step down.
+                    weights[i, g] = mean * inverse * max((1 + alpha * y[i, g]) * inverse, 0.5)
+        for i in range(row_count):
+            for g in range(min(LANES, gene_count - start)):
+                out[i, start + g] = log_rates[i, g]

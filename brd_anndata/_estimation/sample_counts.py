@@ -131,9 +131,9 @@ def _estimate_quasi_likelihood_factors(fit: CountFit, alpha: float, df: np.ndarr
     counts, means = fit.counts, np.maximum(fit.full_rates * fit.exposures, _MIN_MEAN)
     row_count = np.count_nonzero(fit.exposures > 1e-20, axis=0)
     excess = alpha * (counts - means) / (1 + alpha * means)
-    deviance = 2 * (counts * np.log(counts / means) - (counts + 1 / alpha) * np.log1p(excess)).sum(axis=0)
+    deviance = 2 * (counts * np.log(counts / means) - (counts + 1 / alpha) * np.log(1 + excess)).sum(axis=0)
     pearson = (excess * (counts - means) / means).sum(axis=0) / alpha
     # A sample whose mean is near 0 has no residual to speak of.
-    df_fraction = -np.expm1(-2 * means).sum(axis=0) / row_count
+    df_fraction = (1 - np.exp(-2 * np.minimum(means, 20))).sum(axis=0) / row_count
     factors = np.maximum(deviance, pearson) / (df * df_fraction)
     return factors, df_fraction, 1 / (1 + alpha * counts.sum(axis=0) / row_count)
