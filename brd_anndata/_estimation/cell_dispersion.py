@@ -27,13 +27,13 @@ def estimate_cell_dispersion(
         rates = rates * composition
         return squares + rates * (rates * exposure_squares - 2 * products)
 
-    def shrink(values: np.ndarray, df: np.ndarray) -> np.ndarray:
-        return (values * df + floor * PRIOR_DF) / (df + PRIOR_DF)
+    def shrink(values: np.ndarray, df: np.ndarray, prior: np.ndarray | float) -> np.ndarray:
+        return (values * df + prior * PRIOR_DF) / (df + PRIOR_DF)
 
     cell_count = cell_counts.sum(axis=0)
     df = np.maximum(cell_count - model.null.rank, 1)
     pooled = compute_residual_squares(fit.null_rates).sum(axis=0) / fit.counts.sum(axis=0) * (cell_count / df)
-    dispersion = np.maximum(shrink(pooled, df), floor)
+    dispersion = np.maximum(shrink(pooled, df, floor), floor)
     if model.dimension > 1:  # Williams' correction: the excess deviance of few counts adds up over components
         side_counts = fit.counts.sum(axis=0) / (model.dimension + 1) / dispersion
         return dispersion * (1 + 1 / (6 * np.maximum(side_counts, 1)))
@@ -44,7 +44,10 @@ def estimate_cell_dispersion(
     side_df, weights = np.maximum(side_counts - 1, 0.5), weights / weights.sum(axis=0)
     within = sides @ compute_residual_squares(fit.full_rates) / (sides @ fit.counts) * (side_counts / side_df)
     welch = (weights * np.maximum(within, floor)).sum(axis=0)
-    return np.maximum(dispersion, shrink(welch, 1 / (weights**2 / side_df).sum(axis=0)))
+    # Overdispersion grows with depth, so a side that a few deep cells dominate expects more of it.
+    depths = (weights * (sides @ exposure_squares) / (sides @ exposures)).sum(axis=0)
+    expected = floor + (dispersion - floor) * (depths * exposures.sum(axis=0) / exposure_squares.sum(axis=0))
+    return np.maximum(dispersion, shrink(welch, 1 / (weights**2 / side_df).sum(axis=0), expected))
 
 
 def estimate_reads_per_molecule(sums: CellSums) -> float:

@@ -2,13 +2,13 @@
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import digamma, zeta
+from scipy.special import digamma, fdtri, zeta
 
 from .._estimates import MAX_T, EffectEstimates
 from .base import LinearFit
 
 MIN_ROBUST_DF = 30  # above this, the unequal-variance se is used if it is larger
-_MIN_TYPICAL_GENES = 20
+_MIN_TYPICAL_GENES, _TAIL_QUANTILE = 20, 0.999
 
 
 def compute_standard_errors(fit: LinearFit, tested_variance: float, *, moderate: bool) -> EffectEstimates:
@@ -34,11 +34,11 @@ def moderate_variances(
     *,
     is_informative: np.ndarray | None = None,
     is_typical: np.ndarray | None = None,
-    max_prior_df: float = np.inf,
 ) -> tuple[np.ndarray, float]:
     """Posterior variances and the prior's df, under a scaled inverse χ² prior that is fitted by moments.
 
     The informative genes, by default all that vary, give its trend in `levels`, and the typical ones its df.
+    With `is_typical`, the df must also allow for the largest variances, which moments of logs hardly see.
     """
     is_informative = variances > 0 if is_informative is None else is_informative
     if np.count_nonzero(is_informative) < 3:
@@ -50,9 +50,13 @@ def moderate_variances(
     trend, rank = _fit_trend(levels[is_informative], logs, levels)
     squares = (logs - trend[is_informative]) ** 2 * (len(logs) / (len(logs) - rank))
     excess = squares - zeta(2, half_df)[inverse]
-    if is_typical is not None and np.count_nonzero(is_typical[is_informative]) >= _MIN_TYPICAL_GENES:
-        excess = excess[is_typical[is_informative]]
-    max_prior_df = min(max_prior_df, df[is_informative].sum() - df[is_informative].max())
+    max_prior_df = df[is_informative].sum() - df[is_informative].max()
+    if is_typical is not None:
+        mask = is_typical[is_informative]
+        mask |= np.count_nonzero(mask) < _MIN_TYPICAL_GENES
+        log_ratios = (logs - trend[is_informative])[mask]
+        excess = excess[mask]
+        max_prior_df = _estimate_tail_df(log_ratios, np.median(df[is_informative][mask]), max_prior_df)
     if (excess_variance := excess.mean()) <= zeta(2, max_prior_df / 2):
         half_prior_df = max_prior_df / 2
     else:
@@ -61,6 +65,14 @@ def moderate_variances(
     with np.errstate(invalid="ignore", divide="ignore"):
         variances = (df * variances + 2 * half_prior_df * prior_variances) / (df + 2 * half_prior_df)
     return variances, 2 * half_prior_df
+
+
+def _estimate_tail_df(log_ratios: np.ndarray, df: float, max_prior_df: float) -> float:
+    """The prior df at which an F distribution has the distance of `_TAIL_QUANTILE` from the median."""
+    quantiles = np.array([0.5, min(_TAIL_QUANTILE, 1 - 1 / len(log_ratios))])
+    candidates = np.geomspace(max_prior_df, min(1, max_prior_df), 64)
+    distances = np.diff(np.log(fdtri(df, candidates[:, None], quantiles)))[:, 0]
+    return float(np.exp(np.interp(np.ptp(np.quantile(log_ratios, quantiles)), distances, np.log(candidates))))
 
 
 def _fit_trend(x: np.ndarray, y: np.ndarray, new_x: np.ndarray) -> tuple[np.ndarray, int]:

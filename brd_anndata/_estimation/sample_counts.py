@@ -16,8 +16,6 @@ _ABUNDANT_FRACTION = 0.2  # of the genes, which give α
 _ALPHA_MARGIN, _MIN_ALPHA = 1.3, 1e-4  # the median of moment estimates lies below their mean
 _MIN_FACTOR, _MIN_TREND_MEAN = 1e-4, 0.5  # below these, a fit is exact or nearly all zeros
 _MIN_MEAN = 1e-9  # a spline can take a fitted mean to 0
-# With few samples the prior's df can seem infinite, and a gene with an outlier would lose its own variance.
-_MAX_PRIOR_DF = 6.0
 _MIN_PRIOR_MEAN = 10.0  # reads; the factors of weaker genes vary less than their df imply
 
 
@@ -81,7 +79,6 @@ class SampleCountEstimator:
                 np.log1p(fit.mean),
                 is_informative=(factors > _MIN_FACTOR) & (fit.mean >= _MIN_TREND_MEAN),
                 is_typical=fit.mean >= _MIN_PRIOR_MEAN,
-                max_prior_df=_MAX_PRIOR_DF,
             )
             df = df + prior_df
         variance = np.maximum(factors * fit.unscaled_variance, fit.min_se_squared)

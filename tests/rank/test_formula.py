@@ -240,14 +240,9 @@ def test_equal_fold_changes_at_different_baselines_are_no_interaction(sample_key
 
 @pytest.mark.parametrize("contrast", ["site", "strain:drug", "bs(hour, df=3)"])
 def test_null_designs_rarely_call_a_gene(factorial, contrast):
-    studies = (ad.AnnData(simulate_microarray((24,), seed=seed).X, factorial.obs) for seed in range(20))
-    assert (
-        sum(
-            fit_formula(a, "~ site + strain * drug + bs(hour, df=3)", contrast)["relevant"].any()
-            for a in studies
-        )
-        <= 1
-    )
+    studies = (ad.AnnData(simulate_microarray((24,), seed=seed).X, factorial.obs) for seed in range(60))
+    tables = (fit_formula(adata, "~ site + strain * drug + bs(hour, df=3)", contrast) for adata in studies)
+    assert sum(table["relevant"].any() for table in tables) <= 5  # 3 are expected at a level of 5%
 
 
 def test_a_formula_within_several_columns(factorial):
