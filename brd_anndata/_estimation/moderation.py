@@ -34,6 +34,7 @@ def moderate_variances(
     *,
     is_informative: np.ndarray | None = None,
     is_typical: np.ndarray | None = None,
+    max_prior_df: float = np.inf,
 ) -> tuple[np.ndarray, float]:
     """Posterior variances and the prior's df, under a scaled inverse χ² prior that is fitted by moments.
 
@@ -50,7 +51,7 @@ def moderate_variances(
     trend, rank = _fit_trend(levels[is_informative], logs, levels)
     squares = (logs - trend[is_informative]) ** 2 * (len(logs) / (len(logs) - rank))
     excess = squares - zeta(2, half_df)[inverse]
-    max_prior_df = df[is_informative].sum() - df[is_informative].max()
+    max_prior_df = min(max_prior_df, df[is_informative].sum() - df[is_informative].max())
     if is_typical is not None:
         mask = is_typical[is_informative]
         mask |= np.count_nonzero(mask) < _MIN_TYPICAL_GENES

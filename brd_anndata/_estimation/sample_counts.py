@@ -15,6 +15,7 @@ _READ_OFFSET = 8.0
 _ABUNDANT_FRACTION = 0.2  # of the genes, which give α
 _ALPHA_MARGIN, _MIN_ALPHA = 1.3, 1e-4  # the median of moment estimates lies below their mean
 _MIN_FACTOR, _MIN_TREND_MEAN = 1e-4, 0.5  # below these, a fit is exact or nearly all zeros
+_MAX_LEVERAGE = 0.9
 _MIN_MEAN = 1e-9  # a spline can take a fitted mean to 0
 _MIN_PRIOR_MEAN = 10.0  # reads; the factors of weaker genes vary less than their df imply
 
@@ -35,12 +36,13 @@ class SampleCountEstimator:
         totals, df = counts.values.sum(axis=0), model.count_residual_df(counts.exposures)
         df = np.broadcast_to(np.where(df < 1, np.nan, df), totals.shape)
         alpha = _estimate_alpha(model, counts, np.where(df > 0, totals, 0), df)
+        row_weights = _compute_row_weights(subset, index)
 
         def fit_batch(genes: np.ndarray, *batch: np.ndarray) -> np.ndarray:
             fit = model.fit(*batch, alpha)
             size = model.estimate_size(fit, alpha, _READ_OFFSET / model.smaller_size)
-            factors, df_fractions, poisson_factors = _estimate_quasi_likelihood_factors(fit, alpha, df[genes])
-            return np.vstack([size, factors, df_fractions, poisson_factors * size[-1]])
+            *factors, poisson_factors = _estimate_quasi_likelihood_factors(fit, alpha, df[genes], row_weights)
+            return np.vstack([size, *factors, poisson_factors * size[-1]])
 
         is_fitted = data.gene_mask & (totals > 0) & (df > 0)
         result = model.map_genes(fit_batch, counts, is_fitted)
@@ -49,7 +51,7 @@ class SampleCountEstimator:
             squares = (result[: model.dimension] ** 2).mean(axis=0)
             result[-1] = np.maximum(result[-1], squares / np.maximum(z, MIN_Z) ** 2)
         result = expand_genes(result, is_fitted, df, data.gene_mask)
-        unscaled_variance, factors, df_fractions, min_se_squared = result[model.dimension :]
+        unscaled_variance, factors, robust_ratios, df_fractions, min_se_squared = result[model.dimension :]
         detections = counts.values > 0, np.ones((len(subset.rows), 1))
         df, mean, *expression = np.vstack(
             [
@@ -65,7 +67,7 @@ class SampleCountEstimator:
             df,
             mean,
             np.array(expression),
-            1.0,
+            robust_ratios,
             df_fractions,
             min_se_squared,
         )
@@ -80,7 +82,13 @@ class SampleCountEstimator:
                 is_informative=(factors > _MIN_FACTOR) & (fit.mean >= _MIN_TREND_MEAN),
                 is_typical=fit.mean >= _MIN_PRIOR_MEAN,
             )
-            df = df + prior_df
+            # The rows that weigh most, as those of a small group do, count if they vary more than the others.
+            shares, corrections = _compute_row_weights(self.subset, index)
+            robust_df, excess = (
+                1 / (shares @ corrections),
+                fit.variance * np.maximum(fit.robust_variance_ratio - 1, 0),
+            )
+            factors, df = factors + excess * (robust_df / (robust_df + prior_df)), df + prior_df
         variance = np.maximum(factors * fit.unscaled_variance, fit.min_se_squared)
         se = np.maximum(np.sqrt(variance), np.abs(estimate) / MAX_T)
         # The variance of one sample's log2 value, were the sides balanced.
@@ -123,14 +131,31 @@ def _estimate_alpha(model: ContrastModel, counts: Counts, totals: np.ndarray, df
     return max(_ALPHA_MARGIN * float(np.median(estimates)), _MIN_ALPHA)
 
 
-def _estimate_quasi_likelihood_factors(fit: CountFit, alpha: float, df: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each gene's factor, the fraction of `df` behind it, and the factor of Poisson noise alone."""
+def _compute_row_weights(subset: SubsetDesign, index: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's share of the contrast's variance; and that, corrected for the row's leverage."""
+    projection, columns = subset.projection, slice(None) if subset.is_joint else [index]
+    residuals = subset.tested[:, columns] - subset.nuisance @ projection.compute_nuisance_coefficients(
+        columns
+    )
+    squares = ((residuals @ projection.tested_whitening.T if subset.is_joint else residuals) ** 2).sum(axis=1)
+    shares = squares / squares.sum()
+    leverages = shares * projection.dimension + projection.nuisance_space.rank / len(shares)
+    return shares, shares / (1 - np.minimum(leverages, _MAX_LEVERAGE))
+
+
+def _estimate_quasi_likelihood_factors(
+    fit: CountFit, alpha: float, df: np.ndarray, row_weights: tuple[np.ndarray, np.ndarray]
+) -> tuple[np.ndarray, ...]:
+    """Each gene's factor, the row-weighted one over it, the fraction of `df` behind it, and Poisson's."""
     counts, means = fit.counts, np.maximum(fit.full_rates * fit.exposures, _MIN_MEAN)
-    row_count = np.count_nonzero(fit.exposures > 1e-20, axis=0)
+    row_count, (shares, corrected_shares) = np.count_nonzero(fit.exposures > 1e-20, axis=0), row_weights
     excess = alpha * (counts - means) / (1 + alpha * means)
-    deviance = 2 * (counts * np.log(counts / means) - (counts + 1 / alpha) * np.log(1 + excess)).sum(axis=0)
-    pearson = (excess * (counts - means) / means).sum(axis=0) / alpha
+    half_deviances = counts * np.log(counts / means) - (counts + 1 / alpha) * np.log(1 + excess)
+    weights = np.array([np.ones(len(counts)), corrected_shares])
+    squares = np.maximum(2 * weights @ half_deviances, weights @ (excess * (counts - means) / means) / alpha)
     # A sample whose mean is near 0 has no residual to speak of.
-    df_fraction = (1 - np.exp(-2 * np.minimum(means, 20))).sum(axis=0) / row_count
-    factors = np.maximum(deviance, pearson) / (df * df_fraction)
-    return factors, df_fraction, 1 / (1 + alpha * counts.sum(axis=0) / row_count)
+    information = 1 - np.exp(-2 * np.minimum(means, 20))
+    df_fraction = information.sum(axis=0) / row_count
+    factors, robust_factors = squares[0] / (df * df_fraction), squares[1] / (shares @ information)
+    robust_ratio = np.divide(robust_factors, factors, out=np.ones(len(factors)), where=factors > 0)
+    return factors, robust_ratio, df_fraction, 1 / (1 + alpha * counts.sum(axis=0) / row_count)

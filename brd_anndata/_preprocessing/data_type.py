@@ -19,6 +19,7 @@ _COMMON_BASES = (0.0, 1.0, float(np.log(2)), float(np.log(10)))  # as ln(base), 
 # Around _MANY_ROWS, the models of cells and of libraries give nearly the same table.
 _FEW_ROWS, _MANY_ROWS, _MAX_SAMPLES, _MIN_BULK_DEPTH = 16, 300, 50_000, 50_000
 _MAX_SAMPLE_DROPOUT_RATE = 0.05
+_MIN_SATURATED_DEPTH, _MAX_SATURATED_DROPOUT_RATE = 500_000, 0.02  # at which counting explains no dropout
 RARE_FRACTION = 0.01  # of a row's values
 _MIN_CENTRED_NEGATIVES, _MIN_RESIDUAL_NEGATIVES = 0.4, 0.6  # likewise
 _MIN_DETECTION_LIMIT, _MIN_INTENSITY = 20, 1000  # of the 1st percentile; counts start lower
@@ -116,8 +117,10 @@ def _make_count_scale(sample: ValueSample, decoder: CountDecoder) -> Scale:
     if sample.row_count > _MAX_SAMPLES or _has_dropouts(sample):
         return Scale("cells", decoder)
     units = 1 if decoder.unit == "stored" else recovery.compute_units(sample, decoder.log_of_base)
-    is_deep = np.median(recovery.compute_totals(sample, decoder.log_of_base) / units) >= _MIN_BULK_DEPTH
-    return Scale("bulk" if is_deep or sample.row_count <= _MANY_ROWS else "cells", decoder)
+    depth = np.median(recovery.compute_totals(sample, decoder.log_of_base) / units)
+    if depth >= _MIN_SATURATED_DEPTH and _has_dropouts(sample, _MAX_SATURATED_DROPOUT_RATE):
+        return Scale("cells", decoder)
+    return Scale("bulk" if depth >= _MIN_BULK_DEPTH or sample.row_count <= _MANY_ROWS else "cells", decoder)
 
 
 def _approximate_counts(sample: ValueSample, bases: tuple[float, ...], recorded_base: float) -> CountDecoder:
@@ -147,8 +150,8 @@ def _is_integer(sample: ValueSample) -> bool:
     return bool(np.median(np.mean(sample.row_percentiles % 1 == 0, axis=1)) >= recovery.MOST_FRACTION)
 
 
-def _has_dropouts(sample: ValueSample) -> bool:
-    return sample.row_count > _FEW_ROWS and sample.dropout_rate > _MAX_SAMPLE_DROPOUT_RATE
+def _has_dropouts(sample: ValueSample, max_rate: float = _MAX_SAMPLE_DROPOUT_RATE) -> bool:
+    return sample.row_count > _FEW_ROWS and sample.dropout_rate > max_rate
 
 
 def _is_proportion(sample: ValueSample) -> bool:

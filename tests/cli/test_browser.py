@@ -166,7 +166,9 @@ def test_box_in_volcano_filters_table_and_unlisted_gene_has_no_values(open_repor
         page.get_by_label("Contrast").select_option(label=f"{MARKUP_GROUPS[1]} vs {MARKUP_GROUPS[0]}")
         down = sc.get.brd_df(adata, MARKUP_GROUPS[1]).query("effect < -2")
         start = locate_point(page, {"effect": -1.5, "pval_adj": 1e-10})
-        end = locate_point(page, {"effect": down["effect"].min() - 0.3, "pval_adj": down["pval_adj"].min() / 1e5})
+        end = locate_point(
+            page, {"effect": down["effect"].min() - 0.3, "pval_adj": down["pval_adj"].min() / 1e5}
+        )
         page.mouse.move(*start)
         page.mouse.down()
         page.mouse.move(*end, steps=4)

@@ -198,11 +198,12 @@ def test_one_cell_makes_no_hit(sample_key, outlier_count):
 def test_size_factors_survive_a_gene_subset(source):
     adata = simulate_depth_study(1, 30, 300)
     counts, subset = adata.X, adata.var_names[:200]
-    expected = run_rank(adata, **MAP)["estimate"][subset]
+    adata.obs["total"] = counts.sum(axis=1)
+    expected = run_rank(adata, size_factors="total" if source == "obs" else None, **MAP)["estimate"][subset]
 
     adata = ad.AnnData(
         log_normalize(counts),
-        adata.obs.assign(total=counts.sum(axis=1)),
+        adata.obs,
         adata.var[[]],
         layers={"counts": counts},
     )

@@ -136,6 +136,15 @@ def test_paired_effects_are_found_among_donors_of_unequal_baseline_and_size():
     np.testing.assert_allclose(table["estimate"][SPIKED_GENES], 1, atol=0.3)
 
 
+def test_an_outlier_in_a_small_group_of_libraries_makes_no_hit():
+    rng = np.random.default_rng(0)
+    means = rng.lognormal(5, 1, 1000) * rng.gamma(20, 1 / 20, (60, 1000))
+    means[0, :100] *= 5
+    assert (
+        count_significant_genes(run_rank(make_adata(rng.poisson(means), label=np.arange(60) < 3), **MAP)) <= 1
+    )
+
+
 def test_a_rare_cell_type_keeps_all_its_donors():
     rates, is_b = simulate_two_groups(48, 400)
     rates[:, :SPIKED_COUNT] = np.where(is_b, 20, 0.2)[:, None]

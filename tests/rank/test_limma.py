@@ -238,5 +238,5 @@ def test_the_fission_interaction_agrees_with_voom_and_deseq2(data_dir, run_r):
     top_genes = sc.get.brd_df(adata)["names"]
     assert adata.var["symbol"][top_genes[0]] == "atf21"
     for _, pvalues in expected.items():
-        assert len(set(top_genes[:20]) & set(pvalues.nsmallest(20).index)) >= 10
+        assert len(set(table["pval"].nsmallest(20).index) & set(pvalues.nsmallest(20).index)) >= 10
         assert table["pval"].corr(pvalues, "spearman") > 0.85

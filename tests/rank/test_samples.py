@@ -101,6 +101,7 @@ def test_a_gene_that_one_group_lacks_is_ranked_by_the_detection_limit(encode):
     assert set(sc.get.brd_genes(adata)[:10]) == set(SPIKED_GENES)
     np.testing.assert_allclose(table["estimate"][SPIKED_GENES], 28 - 21.5, atol=0.8)
     assert table[["pct_group", "pct_reference"]].iloc[0].tolist() == [1, 0]
+    assert table["df"].max() - table["df"].iloc[0] == pytest.approx(2)  # the imputed values add none
     assert table[["effect", "effect_sd"]].iloc[-1].isna().all()
 
 
