@@ -16,6 +16,7 @@ _ABUNDANT_FRACTION = 0.2  # of the genes, which give α
 _ALPHA_MARGIN, _MIN_ALPHA = 1.3, 1e-4  # the median of moment estimates lies below their mean
 _MIN_FACTOR, _MIN_TREND_MEAN = 1e-4, 0.5  # below these, a fit is exact or nearly all zeros
 _MAX_LEVERAGE = 0.9
+_ROBUST_PRIOR_DF = 2.0  # not that of the genes, whose likeness says nothing of outlying samples
 _MIN_MEAN = 1e-9  # a spline can take a fitted mean to 0
 _MIN_PRIOR_MEAN = 10.0  # reads; the factors of weaker genes vary less than their df imply
 
@@ -88,7 +89,7 @@ class SampleCountEstimator:
                 1 / (shares @ corrections),
                 fit.variance * np.maximum(fit.robust_variance_ratio - 1, 0),
             )
-            factors, df = factors + excess * (robust_df / (robust_df + prior_df)), df + prior_df
+            factors, df = factors + excess * (robust_df / (robust_df + _ROBUST_PRIOR_DF)), df + prior_df
         variance = np.maximum(factors * fit.unscaled_variance, fit.min_se_squared)
         se = np.maximum(np.sqrt(variance), np.abs(estimate) / MAX_T)
         # The variance of one sample's log2 value, were the sides balanced.

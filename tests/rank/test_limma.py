@@ -225,18 +225,19 @@ def test_null_splits_of_yeast_call_genes_no_more_often_than_voom(data_dir, run_r
     assert sum(table["relevant"].any() for table in tables) <= expected
 
 
-def test_the_fission_interaction_agrees_with_voom_and_deseq2(data_dir, run_r):
+def test_the_fission_interaction_agrees_with_edger_and_deseq2(data_dir, run_r):
     adata = ad.read_h5ad(data_dir / "fission.h5ad")
     adata = adata[:, (adata.X >= 10).sum(axis=0) >= 3].copy()
-    code = f"""obs$minute <- factor(obs$minute)
-        fit <- ({VOOM})(y, model.matrix(~ strain * minute, obs))
+    code = """obs$minute <- factor(obs$minute)
+        design <- model.matrix(~ strain * minute, obs)
+        fit <- glmQLFit(estimateDisp(calcNormFactors(DGEList(y)), design), design)
         dds <- DESeqDataSetFromMatrix(y, obs, ~ strain * minute)
         dds <- DESeq(dds, "LRT", reduced = ~ strain + minute, quiet = TRUE)
-        cbind(voom = fit[, 8:12]$F.p.value, deseq2 = results(dds)$pvalue)"""
+        cbind(edger = glmQLFTest(fit, 8:12)$table$PValue, deseq2 = results(dds)$pvalue)"""
     expected = run_r(adata, code, ["limma", "edgeR", "DESeq2"]).set_axis(adata.var_names)
     table = run_rank(adata, None, design="~ strain * C(minute)")
     top_genes = sc.get.brd_df(adata)["names"]
     assert adata.var["symbol"][top_genes[0]] == "atf21"
     for _, pvalues in expected.items():
-        assert len(set(table["pval"].nsmallest(20).index) & set(pvalues.nsmallest(20).index)) >= 10
+        assert len(set(top_genes[:20]) & set(pvalues.nsmallest(20).index)) >= 10
         assert table["pval"].corr(pvalues, "spearman") > 0.85
