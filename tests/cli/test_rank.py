@@ -32,7 +32,7 @@ def test_demo_prints_known_markers_and_writes_nothing(run_brd):
 def test_demo_writes_the_report(run_brd, parse_page):
     run_brd("demo --out out --max-figures 1")
     page = parse_page()
-    assert page.text.count("The short list has") == 10
+    assert page.text.count("Of 765 genes tested") == 10
     assert set(page.plots) - {"trace"} == {"heatmap", "expression", "volcano", "genes", "ranks", "density"}
     assert "Only the 1 of 10" in page.text
 
