@@ -4,12 +4,11 @@ from .accessors import ColumnRef, LayerRef, resolve_column, resolve_layer
 from .contrast import Direction, StoredContrast
 from .data import ResultData, find_result_keys
 from .enrichment import check_enriched, store_enrichment
-from .fingerprints import has_fitted_groups
 from .gene_sets import get_gene_set_params, read_gene_sets, store_gene_sets
 from .ordering import argsort_descending, argsort_genes, mask_short_lists
 from .read import StoredResult
 from .renaming import extend_rename_categories
-from .schema import DIAGNOSTIC_COLUMNS, TABLE_COLUMNS, is_result
+from .schema import DIAGNOSTIC_COLUMNS, TABLE_COLUMNS
 from .store import check_key, store_result
 from .write import ResultCollector
 
@@ -30,8 +29,6 @@ __all__ = [
     "extend_rename_categories",
     "find_result_keys",
     "get_gene_set_params",
-    "has_fitted_groups",
-    "is_result",
     "mask_short_lists",
     "read_gene_sets",
     "resolve_column",

@@ -42,7 +42,6 @@ class ResultData:
         self.format_version = int(self.entry["format_version"])  # as stored
         self.size_factor_quantiles: np.ndarray | None = self.entry.get("size_factor_quantiles")
         self.relevance_rule: RelevanceRule = self.params["relevance_rule"]
-        self.order_preset: str = "paper" if self.entry["format_version"] == 1 else self.params["preset"]
         self.contrasts: pd.DataFrame = self.entry["contrasts"]
         self.names: list[str] = self.contrasts["name"].tolist()
         self.genes = self.labels = np.asarray(self.entry["genes"], object)
