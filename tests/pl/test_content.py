@@ -140,6 +140,7 @@ def test_a_null_result_passes_no_gene_off_as_relevant(make_study):
 
 
 def test_trace_has_four_chains_that_find_two_clusters(fitted):
+    sc.tl.brd_rank(fitted, "group", inference="mcmc")
     above, below = sc.pl.brd_trace(fitted, show=False).child_axes
     assert len({chain.get_linestyle() for chain in above.lines}) == 4
     assert [np.median(chain.get_ydata()).round() for chain in below.lines] == [2] * 4
