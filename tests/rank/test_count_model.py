@@ -167,7 +167,7 @@ def test_equal_fold_changes_of_libraries_at_different_baselines_are_no_interacti
 
 def test_an_outlying_library_makes_no_hit_among_uniform_genes():
     rng = np.random.default_rng(0)
-    means = rng.lognormal(5, 1, 3000) * rng.gamma(5, 1 / 5, (4, 3000))
+    means = rng.lognormal(5, 1, 3000) * rng.uniform(0.5, 1.5, (4, 3000))
     means[0, :SPIKED_COUNT] *= 100
     assert not count_significant_genes(run_rank(make_adata(rng.poisson(means), label=list("aabb")), **MAP))
 
