@@ -109,7 +109,11 @@ def import_with_design(evaluate_r, formula):
         ("~ strain * condition", {"covariates": []}, {"covariates": []}),
         ("~ strain * condition + age", {"within": "strain"}, {"within": "strain", "covariates": ["age"]}),
         ("~ strain", {}, {"covariates": []}),
-        ("~ strain * time + condition", {}, {"groupby": None, "design": "~ strain * time + condition"}),
+        (
+            "~ strain * time + condition",
+            {},
+            {"groupby": None, "design": "~ strain * time + condition", "contrasts": "condition"},
+        ),
         ("~ ns(age, 2) + condition", {}, {"groupby": None, "design": "~ ns(age, 2) + condition"}),
     ],
 )
