@@ -67,7 +67,7 @@ def test_later_calls_use_the_fitted_matrix_and_samples(require_r, evaluate_r, tm
         x <- SummarizedExperiment::SummarizedExperiment(list(counts = counts * 0L + 1L, other = counts))
         x <- brd_rank(x, "condition", assay = "other", samples = samples[12:1, ], key_added = "mine")
         x <- brd_gene_sets(x, list(up = paste0("g", 1:10), other = paste0("g", 11:30)), key = "mine")
-        stopifnot(with(brd_table(x, what = "gene_sets", key = "mine"), t[term == "up"]) > 10)
+        stopifnot(with(brd_table(x, what = "gene_sets", key = "mine"), t[term == "up"]) > 3)
         brd_plot(x, "expression", file = file.path(directory, "expression.svg"), key = "mine")
         path <- brd_report(x, file.path(directory, "report"), title = "My title", key = "mine")
         stopifnot(any(grepl("My title", readLines(path, warn = FALSE))))

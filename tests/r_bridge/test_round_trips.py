@@ -26,7 +26,8 @@ def test_all_study_round_trips_with_results(require_r, rscript, tmp_path):
     table.to_csv(tmp_path / "table.csv", index=False)
     r_bridge.write_rds(adata, tmp_path / "out.rds", kind="eset")
     check = """restored <- readRDS(args[1]); table <- read.csv(args[2])
-    table$relevant <- table$relevant == "True"
+    table[c("relevant", "listed")] <- table[c("relevant", "listed")] == "True"
+    ALL$mol.biol <- droplevels(ALL$mol.biol) # as brd_rank does, for scanpy's dot plot
     exported <- notes(restored)$brd[["BCR/ABL"]]
     exported[1:2] <- lapply(exported[1:2], as.character)
     stopifnot(
