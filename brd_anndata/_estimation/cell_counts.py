@@ -39,8 +39,8 @@ class CellCountEstimator:
         (model, sums, counts), depth = self._build_model(index), self._median_size_factor
         reads_per_molecule = estimate_reads_per_molecule(sums)
 
-        def fit_batch(genes: np.ndarray, *batch: np.ndarray) -> np.ndarray:
-            fit = model.fit(*batch, 0.0)
+        def fit_batch(genes: np.ndarray, values: np.ndarray, exposures: np.ndarray) -> np.ndarray:
+            fit = model.fit(values, exposures, 0.0)
             dispersion = estimate_cell_dispersion(model, fit, sums, genes, reads_per_molecule)
             result = model.estimate_size(fit, 0.0, _RATE_OFFSET * reads_per_molecule / depth, dispersion)
             result[-1] *= dispersion
@@ -74,8 +74,8 @@ class CellCountEstimator:
         model, sums, counts = self._build_model(index)
         reads_per_molecule = estimate_reads_per_molecule(sums)
 
-        def compute_batch(genes: np.ndarray, *batch: np.ndarray) -> np.ndarray:
-            fit = model.fit(*batch, 0.0)
+        def compute_batch(genes: np.ndarray, values: np.ndarray, exposures: np.ndarray) -> np.ndarray:
+            fit = model.fit(values, exposures, 0.0)
             return np.sqrt(
                 fit.deviance / estimate_cell_dispersion(model, fit, sums, genes, reads_per_molecule)
             )

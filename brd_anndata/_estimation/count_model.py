@@ -117,7 +117,9 @@ class ContrastModel:
         if not is_reference.any():
             return counts
         components = self.map_genes(
-            lambda _, *batch: self.operator @ self.full.fit_log_rates(*batch, 0.0), counts, is_reference
+            lambda _, values, exposures: self.operator @ self.full.fit_log_rates(values, exposures, 0.0),
+            counts,
+            is_reference,
         )
         # The median of each row's effect does not depend on the basis of a joint contrast.
         medians = (

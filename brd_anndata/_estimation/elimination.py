@@ -48,7 +48,8 @@ class WeightedRegression:
 
 def _get_buffers(matrix: sparse.csr_array) -> Buffers:
     matrix = matrix.sorted_indices()
-    return matrix.data, matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
+    # Unsigned indices spare numba its check for negative ones.
+    return matrix.data, matrix.indices.astype(np.uint64), matrix.indptr.astype(np.int64)
 
 
 @jit_cached
@@ -77,9 +78,9 @@ def eliminate_columns(
         gram.fill(0)
         for i in range(len(weights)):
             for a in range(indptr[i], indptr[i + 1]):
-                j, value = np.uint64(columns[a]), values[a]
+                j, value = columns[a], values[a]
                 for b in range(a, indptr[i + 1]):
-                    k, product = np.uint64(columns[b]), value * values[b]
+                    k, product = columns[b], value * values[b]
                     for g in range(lanes):
                         gram[j, k, g] += product * weights[i, first + g]
                 for g in range(lanes):
@@ -91,12 +92,12 @@ def eliminate_columns(
         for block in range(block_count):
             block_inverse[block].fill(0)
             for entry in range(block_indptr[block], block_indptr[block + 1]):
-                i, value = np.uint64(block_rows[entry]), block_values[entry]
+                i, value = block_rows[entry], block_values[entry]
                 for g in range(lanes):
                     block_inverse[block, g] += value * value * weights[i, first + g]
                     cross[last, g] += value * weighted_y[i, first + g]
                 for a in range(indptr[i], indptr[i + np.uint64(1)]):
-                    j, product = np.uint64(columns[a]), value * values[a]
+                    j, product = columns[a], value * values[a]
                     for g in range(lanes):
                         cross[j, g] += product * weights[i, first + g]
             for g in range(lanes):
@@ -106,12 +107,12 @@ def eliminate_columns(
                 totals[1, first + g] += cross[last, g] * cross[last, g] * block_inverse[block, g]
             stop = touched_indptr[block + 1]
             for a in range(touched_indptr[block], stop):
-                j = np.uint64(touched[a])
+                j = touched[a]
                 for b in range(a, stop + 1):
-                    k = np.uint64(touched[b] if b < stop else last)
-                    if j < count or j == k or b == stop:
+                    other = touched[b] if b < stop else np.uint64(last)
+                    if j < count or b in (a, stop):
                         for g in range(lanes):
-                            gram[j, k, g] -= cross[j, g] * cross[k, g] * block_inverse[block, g]
+                            gram[j, other, g] -= cross[j, g] * cross[other, g] * block_inverse[block, g]
                 cross[j].fill(0)
             cross[last].fill(0)
 
@@ -137,17 +138,17 @@ def eliminate_columns(
                 out[2, j, first + g] = gram[j, last, g] * inverse[j, g]
         for i in range(len(weights)):
             for a in range(indptr[i], indptr[i + 1]):
-                j, value = np.uint64(columns[a]), values[a]
+                j, value = columns[a], values[a]
                 for g in range(lanes):
                     fitted[i, first + g] += value * out[2, j, first + g]
         for block in range(block_count):
             for entry in range(block_indptr[block], block_indptr[block + 1]):
-                i, value = np.uint64(block_rows[entry]), block_values[entry]
+                i, value = block_rows[entry], block_values[entry]
                 for g in range(lanes):
                     residual = weighted_y[i, first + g] - weights[i, first + g] * fitted[i, first + g]
                     cross[last, g] += value * residual * block_inverse[block, g]
             for entry in range(block_indptr[block], block_indptr[block + 1]):
-                i, value = np.uint64(block_rows[entry]), block_values[entry]
+                i, value = block_rows[entry], block_values[entry]
                 for g in range(lanes):
                     fitted[i, first + g] += value * cross[last, g]
             cross[last].fill(0)

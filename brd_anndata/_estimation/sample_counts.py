@@ -39,8 +39,8 @@ class SampleCountEstimator:
         alpha = _estimate_alpha(model, counts, np.where(df > 0, totals, 0), df)
         row_weights = _compute_row_weights(subset, index)
 
-        def fit_batch(genes: np.ndarray, *batch: np.ndarray) -> np.ndarray:
-            fit = model.fit(*batch, alpha)
+        def fit_batch(genes: np.ndarray, values: np.ndarray, exposures: np.ndarray) -> np.ndarray:
+            fit = model.fit(values, exposures, alpha)
             size = model.estimate_size(fit, alpha, _READ_OFFSET / model.smaller_size)
             *factors, poisson_factors = _estimate_quasi_likelihood_factors(fit, alpha, df[genes], row_weights)
             return np.vstack([size, *factors, poisson_factors * size[-1]])
@@ -53,12 +53,12 @@ class SampleCountEstimator:
             result[-1] = np.maximum(result[-1], squares / np.maximum(z, MIN_Z) ** 2)
         result = expand_genes(result, is_fitted, df, data.gene_mask)
         unscaled_variance, factors, robust_ratios, df_fractions, min_se_squared = result[model.dimension :]
-        detections = counts.values > 0, np.ones((len(subset.rows), 1))
         df, mean, *expression = np.vstack(
             [
                 df,
                 totals / np.count_nonzero(counts.exposures, axis=0),
-                *(compute_side_ratios(*pair, model.sides) for pair in (counts, detections)),
+                compute_side_ratios(counts.values, counts.exposures, model.sides),
+                compute_side_ratios(counts.values > 0, np.ones((len(subset.rows), 1)), model.sides),
             ]
         ).compress(data.gene_mask, axis=1)
         return LinearFit(
