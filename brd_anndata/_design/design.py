@@ -10,7 +10,7 @@ from scipy import sparse
 
 from .._validation import format_names
 from .contrast import Contrast
-from .projection import Projection
+from .projection import MAX_CROSSED_COLUMNS, Projection, split_columns
 from .variables import CategoricalVariable, combine_codes, find_first_rows, make_indicators
 
 MAX_NUISANCE_COLUMNS = 5000
@@ -113,6 +113,12 @@ class Design:
         for rows in np.split(order, np.flatnonzero(np.diff(self.level.codes[order])) + 1):
             yield from self.comparison.build_subsets(self, self.level.labels[self.level.codes[rows[0]]], rows)
 
+    def check_size(self) -> None:
+        """Raise the first comparison's errors of too many columns, before the matrix is read."""
+        if self.matrix.shape[1] + len(self.sample.labels if self.sample else ()) > MAX_CROSSED_COLUMNS:
+            design = self.aggregate_by_sample()[1] if self.sample else self
+            split_columns(next(design.build_subsets()).nuisance)
+
     def select_nuisance_columns(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Those of `columns` that are not empty in `rows`, and the indicators of the paired samples."""
         if len(columns) == 1 and self.sample is None:
@@ -201,9 +207,15 @@ class SubsetDesign:
         )
 
     def select_compared_rows(self) -> Self:
+        """All rows stay if only other groups connect the compared ones, as a control in each batch does."""
         if self.is_compared is None or not self.is_compared.any():
             return self
-        return replace(self, rows=self.rows[self.is_compared], reference_column=None, is_compared=None)
+        compared = replace(self, rows=self.rows[self.is_compared], reference_column=None, is_compared=None)
+        return (
+            self
+            if compared.projection.is_confounded[0] and not self.projection.is_confounded[0]
+            else compared
+        )
 
     def select_contrasts(self, indices: list[int]) -> Self:
         tested = np.concatenate([self.get_tested_columns(index) for index in indices])

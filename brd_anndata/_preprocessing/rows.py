@@ -23,6 +23,7 @@ _BYTES_PER_COUNT = 32  # with the copies that a fit makes
 
 
 def prepare_rows(data: PreparedData) -> PreparedData:
+    data.design.check_size()
     if data.scale.data_type == "bulk":
         data = _read_libraries(data)
     if data.design.sample is not None:

@@ -145,6 +145,17 @@ def test_an_outlier_in_a_small_group_of_libraries_makes_no_hit():
     )
 
 
+@pytest.mark.parametrize("sample_key", [None, "donor"])
+def test_a_control_in_each_batch_connects_two_groups_of_cells(sample_key):
+    rates, _ = simulate_two_groups(800, 300)
+    labels, batches = np.resize(["a", "control", "b", "control"], 800), np.resize(list("xxyy"), 800)
+    rates[batches == "y", :20] *= 3
+    rates[labels == "b", :SPIKED_COUNT] *= 4
+    adata = make_adata(simulate_umi_counts(rates), label=labels, batch=batches, donor=np.arange(800) // 200)
+    table = run_rank(adata, None, design="~ batch + label", contrasts="b - a", sample_key=sample_key, **MAP)
+    assert set(table.index[table["relevant"]]) == set(SPIKED_GENES)
+
+
 def test_a_rare_cell_type_keeps_all_its_donors():
     rates, is_b = simulate_two_groups(48, 400)
     rates[:, :SPIKED_COUNT] = np.where(is_b, 20, 0.2)[:, None]
