@@ -7,6 +7,7 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
+from .._mixture import MAX_PVAL_ADJ
 from .._results import ColumnRef, Direction, StoredContrast, StoredResult
 from ._labels import PointLabels
 from ._panels import AxesResult, draw_panels
@@ -32,7 +33,7 @@ def volcano(
 ) -> AxesResult:
     """Plot each gene's `estimate` against its p-value, with a colour and a shape for its `rank_mode`.
 
-    Dashed lines mark the bounds of relevance: the largest significant p-value, and the threshold. The latter
+    Dashed lines mark the bounds of relevance: Benjamini-Hochberg's cutoff, and the threshold. The latter
     applies to `effect`, so a gene whose `estimate` is just beyond it may not be relevant.
 
     Parameters
@@ -88,7 +89,7 @@ def _draw_panel(contrast: StoredContrast, gene_indices: np.ndarray, ax: Axes) ->
             zorder=2 - counts[rank] / len(ranks),  # smaller ranks on top
             label=f"rank {rank}",
         )
-    _draw_bounds(contrast, points[:, 1], ax)
+    _draw_bounds(contrast, ax)
     max_x, max_y = np.abs(points[is_tested]).max(axis=0)
     max_x = np.fmax(max_x, contrast.effect_threshold)
     cap_note = ", at most 300" * bool((contrast["pval"] < _MIN_P_VALUE).any())
@@ -105,12 +106,12 @@ def _draw_panel(contrast: StoredContrast, gene_indices: np.ndarray, ax: Axes) ->
     PointLabels(ax, contrast.result.labels[gene_indices], points[gene_indices], place_labels_greedily)
 
 
-def _draw_bounds(contrast: StoredContrast, heights: np.ndarray, ax: Axes) -> None:
+def _draw_bounds(contrast: StoredContrast, ax: Axes) -> None:
     if np.isnan(threshold := contrast.effect_threshold):
         return
     style: dict[str, Any] = {"color": "dimgrey", "linestyle": "--", "linewidth": 0.6, "zorder": 2}
     ax.axvline(threshold, label=f"threshold\n{threshold:.3g}", **style)
     if contrast.kind != "joint":
         ax.axvline(-threshold, **style)
-    if contrast.is_significant.any():
-        ax.axhline(heights[contrast.is_significant].min(), **style)
+    if significant_count := contrast.is_significant.sum():
+        ax.axhline(-np.log10(MAX_PVAL_ADJ * significant_count / contrast.is_tested.sum()), **style)

@@ -40,16 +40,16 @@ def test_volcano_shows_differences_of_means_and_t_tests(make_study, group, sign)
     np.testing.assert_allclose(y, -np.log10(stats.ttest_ind(a, b).pvalue))
 
 
-def test_volcano_marks_the_threshold_and_the_largest_significant_p_value(fitted):
+def test_volcano_marks_the_threshold_and_the_cutoff_of_significance(fitted):
     threshold = sc.get.brd_diagnostics(fitted)["effect_threshold"].item()
     right, left, bottom = (
         line for line in sc.pl.brd_volcano(fitted, show=False).lines if line.get_linestyle() == "--"
     )
     assert (left.get_xdata()[0], right.get_xdata()[0]) == (-threshold, threshold)
     assert f"{threshold:.3g}" in right.get_label()
-    assert 10 ** -bottom.get_ydata()[0] == pytest.approx(
-        sc.get.brd_df(fitted).query("pval_adj <= 0.05")["pval"].max()
-    )
+    cutoff, table = 10 ** -bottom.get_ydata()[0], sc.get.brd_df(fitted)
+    assert (table["pval"] <= cutoff).equals(table["pval_adj"] <= 0.05)
+    assert cutoff == pytest.approx(0.05 * (table["pval_adj"] <= 0.05).mean())
 
 
 def test_volcano_keeps_genes_whose_p_value_underflows(make_study):
