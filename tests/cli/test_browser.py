@@ -139,7 +139,7 @@ def test_names_stay_text_in_tables_plots_dialog_and_csv(open_report, markup_stud
             page.mouse.move(*(point := locate_point(page, table.loc[gene])))
             expect(page.locator(".bk-tooltip-content")).to_contain_text(gene)
         page.mouse.click(*point)
-        expect(page.locator("#gene-name")).to_have_text(gene)
+        expect(page.get_by_role("dialog").get_by_role("heading")).to_have_text(gene)
         expect(page.locator("#gene-plot canvas").first).to_be_visible()
         assert read_sample_values(page) == {
             name: (adata.obs["label"][name], pytest.approx(value, rel=0.005))
