@@ -27,11 +27,12 @@ def normalize_gene_id(name: object, *, keep_version: bool = False) -> str | None
 def normalize_gene_ids(names: Iterable[object]) -> list[str | None]:
     """`normalize_gene_id` of each name. Most are plain or missing, and need no call."""
     values = np.fromiter(names.tolist() if isinstance(names, pd.Index | pd.Series) else names, object)
+    values[pd.isna(values)] = None
     return [
         name
         if name is None or (type(name) is str and name.isalnum() and name != "NA")
         else normalize_gene_id(name)
-        for name in np.where(pd.isna(values), None, values).tolist()
+        for name in values.tolist()
     ]
 
 

@@ -136,9 +136,9 @@ def _draw_panel(
     guides = [np.c_[limits, limits], np.c_[limits, [0, 0]], np.c_[[0, 0], limits]]
     ax.add_collection(LineCollection(guides, colors=GREY, linewidths=0.6, zorder=1))
     ax.set(xlim=limits, ylim=limits)
-    for set_label, contrast in zip((ax.set_xlabel, ax.set_ylabel), contrasts, strict=True):
+    for axis, contrast in zip((ax.xaxis, ax.yaxis), contrasts, strict=True):
         quantity = "score" if contrast.is_z_model else f"posterior {contrast.quantity}"
-        set_label(f"{shorten_text(contrast.title, 50)}\n{quantity}", **PLAIN_TEXT)
+        axis.set_label_text(f"{shorten_text(contrast.title, 50)}\n{quantity}", **PLAIN_TEXT)
     add_side_legend(ax, reverse=True)
     ax.plot(*points[labeled].T, "o", markersize=6, markerfacecolor="none", color=BLACK, markeredgewidth=0.5)
     PointLabels(ax, labels, points[labeled], place_labels_greedily)

@@ -67,6 +67,17 @@ def test_size_limits_count_the_genes_that_vary():
         sc.tl.brd_gene_sets(adata, SETS, min_size=11)
 
 
+def test_level_without_a_testable_set_has_no_rows():
+    adata = simulate_microarray()
+    adata.obs["site"] = ["u", "v"] * 10
+    adata.X[1::2, :10] = 7
+    sc.tl.brd_rank(adata, "label", within="site", inference="map")
+    sc.tl.brd_gene_sets(adata, {"set0": SETS["set0"]})
+    assert sc.get.brd_gene_sets(adata)["group"].tolist() == ["u: b"]
+    assert sc.pl.brd_gene_sets(adata, show=False).collections[0].get_array().mask.tolist() == [[False, True]]
+    assert sc.pl.brd_gene_sets(adata, "v: b", show=False).texts[0].get_text() == "No gene set was tested"
+
+
 def test_copy_and_new_fit_leave_no_gene_sets():
     adata = fit_study(simulate_microarray())
     sc.tl.brd_rank(adata, "label", inference="map")
