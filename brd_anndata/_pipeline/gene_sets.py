@@ -115,9 +115,11 @@ def _load_fitted_genes(
 
 def _check_first_contrast(data: PreparedData, columns: np.ndarray, result: StoredResult) -> None:
     """Compare its means with the stored ones, since a change need not show in the scale or size factors."""
-    subset = select_estimable_subsets(data.stratum_design or data.design, result.params["n_factors"])[0][0]
-    if (name := subset.contrasts[0].name) not in result.names:
-        raise ValueError(f"The design has changed since the fit, which had no contrast {name!r}.")
+    subsets, _ = select_estimable_subsets(data.stratum_design or data.design, result.params["n_factors"])
+    # Format 1 does not record `groups`, so its design can have further contrasts.
+    located = {c.name: (subset, index) for subset in subsets for index, c in enumerate(subset.contrasts)}
+    if (name := result.names[0]) not in located:
+        raise ValueError(f"The design has changed since the fit, and has no contrast {name!r}.")
     if result.format_version < 3:  # those releases computed the means differently
         return
     genes = np.argsort(columns)
@@ -125,7 +127,8 @@ def _check_first_contrast(data: PreparedData, columns: np.ndarray, result: Store
         genes = genes[result.find_contrast(name).is_tested[genes]]
         genes = genes[:: 1 + len(genes) // _CHECKED_COUNT_GENES]
     data = replace(data, gene_mask=np.isin(np.arange(len(data.gene_mask)), columns[genes]))
-    means = build_estimators(data, [subset], 0)[0].fit_contrast(0).expression[0]
+    subset, index = located[name]
+    means = build_estimators(data, [subset], 0)[0].fit_contrast(index).expression[0]
     if not np.allclose(
         means, result.find_contrast(name)["mean_group"][genes], rtol=1e-3, atol=1e-5, equal_nan=True
     ):
