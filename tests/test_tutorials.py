@@ -29,7 +29,13 @@ def test_leukemia(run, data_dir, monkeypatch):
     checks = """
 assert {"CD79B", "BLNK", "TCL1A"} <= set(short_list[:10])
 assert set(sc.get.brd_genes(adata, key="paper")) == {"TCL1A", "DNTT", "CD24", "TOP2B", "PSMA6"}
-assert len(sc.get.brd_enrichment(brd.io.read("leukemia.h5ad")))
+assert len(short_list) == 50
+assert sc.get.brd_diagnostics(adata)["n_draws"].item() > 0
+stored = brd.io.read("leukemia.h5ad")
+pathway = sc.get.brd_gene_sets(stored).set_index("term").loc["bcrPathway"]
+assert pathway["t"] < 0 and pathway["pval_adj"] < 1e-6
+top_term = sc.get.brd_enrichment(stored).iloc[0]
+assert top_term["Term"] == "bcrPathway" and top_term["Benjamini"] > 0.05
 """
     assert run("1_leukemia", checks) == 6
 
@@ -38,11 +44,15 @@ def test_single_cell(run):
     checks = """
 assert "CD79A" in sc.get.brd_genes(adata, "B", n_genes=3)
 assert "GNLY" in sc.get.brd_genes(adata, "NK", n_genes=3)
-assert set(found) == set(genes[is_responsive])
-assert not sc.get.brd_genes(study, "B: stimulated")
-assert (table["pval_adj"] < 0.05).sum() > 100
+assert set(sharing.index[sharing["pattern"] == "shared"]) == set(antiviral)
+specific = sharing[sharing["pattern"] == "specific"]
+assert len(specific) >= 15 and set(specific.index) <= set(inflammatory)
+assert set(specific["top_group"]) == {"monocyte: stimulated"}
+assert sorted(pathways["term"]) == ["antiviral"] * 3 + ["inflammatory"]
+assert pathways.query("term == 'inflammatory'")["group"].item() == "monocyte: stimulated"
+assert 800 < significant_count < 1200 and not unchanged["relevant"].any()
 """
-    assert run("2_single_cell", checks) == 7
+    assert run("2_single_cell", checks) == 8
 
 
 def test_bulk_rna_seq(run):
