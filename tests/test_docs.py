@@ -44,7 +44,9 @@ def test_code_blocks_run(page, request, tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, *sorted(ROOT.glob("tutorials/*.ipynb"))], ids=lambda page: page.name
+)
 def test_links_resolve(page):
     for target, anchor in re.findall(
         r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", page.read_text(encoding="utf-8")
@@ -62,6 +64,16 @@ def test_the_api_page_names_everything_public():
     words = set(re.findall(r"\w+", (ROOT / "docs" / "api.md").read_text(encoding="utf-8")))
     names = {name.rpartition(".")[2] for name in PUBLIC_NAMES}
     assert {name for name in names if not {name, f"brd_{name}"} & words} == set()
+
+
+def test_the_api_page_has_the_signature_of_rank():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    documented = re.search(r"sc\.tl\.brd_rank\((.*?)\)", page, re.DOTALL)[1]
+    signature = inspect.signature(brd.tl.rank)
+    parameters = [
+        parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()
+    ]
+    assert f"({' '.join(documented.split())})".replace('"', "'") == str(inspect.Signature(parameters))
 
 
 def test_each_public_function_has_an_example():
