@@ -148,8 +148,8 @@ def test_names_stay_text_in_tables_plots_dialog_and_csv(open_report, markup_stud
         assert page.locator("b, i, u, img[src=x]").count() == 0
         page.get_by_role("button", name="Close").click()
 
-        page.get_by_label("Status").select_option("relevant")
-        page.get_by_label("Direction").select_option("up")
+        page.locator("#status").select_option("relevant")
+        page.locator("#direction").select_option("up")
         with page.expect_download() as download:
             page.get_by_role("button", name="Save as CSV").click()
         with download.value.path().open(encoding="utf-8-sig", newline="") as file:
