@@ -6,6 +6,7 @@ from .._preprocessing.aggregation import CellSums
 from .count_model import ContrastModel, CountFit, take_genes
 
 PRIOR_DF = 20
+_MIN_RATE = 1e-30
 _MIN_RARE_GENES, _MAX_RARE_FRACTION = 50, 0.2
 
 
@@ -30,9 +31,17 @@ def estimate_cell_dispersion(
     def shrink(values: np.ndarray, df: np.ndarray, prior: np.ndarray | float) -> np.ndarray:
         return (values * df + prior * PRIOR_DF) / (df + PRIOR_DF)
 
-    cell_count = cell_counts.sum(axis=0)
+    residual_squares, cell_count = compute_residual_squares(fit.null_rates), cell_counts.sum(axis=0)
     df = np.maximum(cell_count - model.null.rank, 1)
-    pooled = compute_residual_squares(fit.null_rates).sum(axis=0) / fit.counts.sum(axis=0) * (cell_count / df)
+    if model.may_be_interaction:
+        weights = _weigh_strata_by_evidence(fit)
+        totals = np.maximum(
+            *((weights * y).sum(axis=0) for y in (fit.counts, fit.null_rates * fit.exposures))
+        )
+        pooled = (weights * residual_squares).sum(axis=0) / totals * (cell_count / df)
+        df = df * (weights * cell_counts).sum(axis=0) / cell_count
+    else:
+        pooled = residual_squares.sum(axis=0) / fit.counts.sum(axis=0) * (cell_count / df)
     dispersion = np.maximum(shrink(pooled, df, floor), floor)
     if model.dimension > 1:  # Williams' correction: the excess deviance of few counts adds up over components
         side_counts = fit.counts.sum(axis=0) / (model.dimension + 1) / dispersion
@@ -48,6 +57,16 @@ def estimate_cell_dispersion(
     depths = (weights * (sides @ exposure_squares) / (sides @ exposures)).sum(axis=0)
     expected = floor + (dispersion - floor) * (depths * exposures.sum(axis=0) / exposure_squares.sum(axis=0))
     return np.maximum(dispersion, shrink(welch, 1 / (weights**2 / side_df).sum(axis=0), expected))
+
+
+def _weigh_strata_by_evidence(fit: CountFit) -> np.ndarray:
+    """1 up to twice the typical rate at which the deviance arises, and falling beyond it.
+
+    An interaction is limited by its weakest strata, whose cells are far less dispersed than the others.
+    """
+    null, full = (np.maximum(rates, _MIN_RATE) for rates in (fit.null_rates, fit.full_rates))
+    deviances = np.maximum(fit.exposures * (full * np.log(full / null) - full + null), _MIN_RATE)
+    return np.minimum(2 * (deviances * null).sum(axis=0) / deviances.sum(axis=0) / null, 1) ** 2
 
 
 def estimate_reads_per_molecule(sums: CellSums) -> float:

@@ -76,6 +76,11 @@ class ContrastModel:
     def dimension(self) -> int:
         return self.tested.shape[1]
 
+    @property
+    def may_be_interaction(self) -> bool:
+        """Whether the null model lets the compared rows differ, other than by covariates of two sides."""
+        return self.sides is None and self.null.rank > 1
+
     @cached_property
     def operator(self) -> np.ndarray:
         """From fitted log rates to the contrast's components."""
@@ -111,7 +116,10 @@ class ContrastModel:
 
     def align_sides(self, counts: Counts) -> Counts:
         """Rescale the exposures so that the contrast is 0 for the median well-measured gene."""
-        is_reference = select_reference_genes(counts.values.sum(axis=0), self.smaller_size / self.sizes.sum())
+        # One rare group can determine a part of an interaction or a joint contrast.
+        max_leverage = (self.tested**2 @ (1 / (self.sizes @ self.tested**2))).max()
+        fraction = min(self.smaller_size, 1 / max_leverage) / self.sizes.sum()
+        is_reference = select_reference_genes(counts.values.sum(axis=0), fraction)
         if counts.exposures.shape[1] > 1:
             is_reference &= self.count_residual_df(counts.exposures) >= 0
         if not is_reference.any():
@@ -160,10 +168,20 @@ class ContrastModel:
 
         The se is the one that gives the estimate the z of the deviance, unless z is under `MIN_Z`.
         """
-        counts, exposures, null_rates, _, deviance = fit
+        counts, exposures, null_rates, full_rates, deviance = fit
         # Relative to the null model's damped rates, since damping alone would look like an interaction.
-        damped = counts + rate_offset * exposures, (null_rates + rate_offset) * exposures
-        components = self.operator @ self.full.fit_log_rates(*damped, alpha) / np.log(2)
+        damped_counts = counts + rate_offset * exposures
+        components = self.operator @ self.full.fit_log_rates(
+            damped_counts, (null_rates + rate_offset) * exposures, alpha
+        )
+        if self.may_be_interaction:
+            # A null model that fits badly has arbitrary rates, so take the median of three estimates.
+            log_rates = self.full.fit_log_rates(damped_counts, exposures, alpha), np.log(full_rates + 1e-300)
+            candidates = np.array([components, *(self.operator @ values for values in log_rates)])
+            sizes = candidates[:, 0] if self.dimension == 1 else (candidates**2).sum(axis=1)
+            choices = np.argsort(sizes, axis=0)[1] * (deviance > dispersion)
+            components = np.take_along_axis(candidates, choices[None, None], axis=0)[0]
+        components /= np.log(2)
         squares, min_deviance = (components**2).mean(axis=0), MIN_Z**2 * dispersion
         rate, norms = counts.sum(axis=0) / exposures.sum(axis=0), (self.operator**2).mean(axis=0)
         wald_variance = rate * (norms @ (1 / self.sizes) + alpha * norms.sum() * rate)

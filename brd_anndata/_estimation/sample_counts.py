@@ -90,7 +90,14 @@ class SampleCountEstimator:
                 fit.variance * np.maximum(fit.robust_variance_ratio - 1, 0),
             )
             factors, df = factors + excess * (robust_df / (robust_df + _ROBUST_PRIOR_DF)), df + prior_df
-        variance = np.maximum(factors * fit.unscaled_variance, fit.min_se_squared)
+        variance = _match_tail(
+            estimate,
+            factors * fit.unscaled_variance,
+            df - fit.df * (1 - fit.df_fraction),
+            df,
+            len(fit.coefficients),
+        )
+        variance = np.maximum(variance, fit.min_se_squared)
         se = np.maximum(np.sqrt(variance), np.abs(estimate) / MAX_T)
         # The variance of one sample's log2 value, were the sides balanced.
         unit_variance = np.median(variance[se > 0]) * len(self.subset.rows) / 4 if (se > 0).any() else 1.0
@@ -110,6 +117,16 @@ class SampleCountEstimator:
         )
         counts = Counts(values, exposures)
         return model, counts if data.has_chosen_size_factors else model.align_sides(counts)
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def _match_tail(
+    estimate: np.ndarray, variance: np.ndarray, effective_df: np.ndarray, df: np.ndarray, dimension: int
+) -> np.ndarray:
+    """The se² that has, at the genes' shared `df`, about the p-value of `variance` at `effective_df`."""
+    squares = dimension * estimate**2 / variance
+    matched = df * np.expm1(np.log1p(squares / effective_df) * (effective_df / df))
+    return np.where(matched > 0, variance * (squares / matched), variance)
 
 
 def _estimate_alpha(model: ContrastModel, counts: Counts, totals: np.ndarray, df: np.ndarray) -> float:

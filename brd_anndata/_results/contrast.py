@@ -64,8 +64,13 @@ class StoredContrast:
 
     @property
     def title(self) -> str:
-        suffixes = {"groups": f" vs {self.reference}", "slope": " (slope)", "joint": " (joint)", "linear": ""}
-        return self.name + suffixes[self.kind]
+        if self.kind == "linear":  # a term's name does not tell its direction, but its coefficient's does
+            coefficient = self.get_field("group")
+            return self.name if self.name.endswith(coefficient) else f"{self.name} ({coefficient})"
+        return (
+            self.name
+            + {"groups": f" vs {self.reference}", "slope": " (slope)", "joint": " (joint)"}[self.kind]
+        )
 
     @property
     def quantity(self) -> str:

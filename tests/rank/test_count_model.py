@@ -156,6 +156,46 @@ def test_a_control_in_each_batch_connects_two_groups_of_cells(sample_key):
     assert set(table.index[table["relevant"]]) == set(SPIKED_GENES)
 
 
+@pytest.mark.parametrize("design", ["~ group", "~ kind * drug"])
+def test_a_group_of_two_cells_shifts_no_gene(design):
+    rates, is_b = simulate_two_groups(2000, level=-2)
+    indices = np.arange(2000)
+    obs = {
+        "group": np.where(indices < 2, "rare", is_b),
+        "kind": indices < 1000,
+        "drug": (indices < 2) | (is_b & (indices >= 1000)),
+    }
+    assert (
+        count_significant_genes(
+            run_rank(make_adata(simulate_umi_counts(rates), **obs), None, design=design, **MAP)
+        )
+        <= 1
+    )
+
+
+@pytest.mark.parametrize("transform", ["cells", "bulk"])
+def test_a_response_of_one_kind_only_is_a_large_interaction(transform):
+    rng, row_count = np.random.default_rng(0), 800 if transform == "cells" else 24
+    is_t, is_treated = np.divmod(np.arange(row_count) % 4, 2)
+    rates = rng.lognormal(-1, 1, 500) * np.ones((row_count, 1))
+    rates[:, :SPIKED_COUNT] = np.where(is_t & is_treated, 60, 0.06)[:, None]
+    shape, depth = (1, 1) if transform == "cells" else (30, 40)
+    adata = make_adata(
+        rng.poisson(depth * rates * rng.gamma(shape, 1 / shape, rates.shape)), t=is_t > 0, drug=is_treated > 0
+    )
+    table = run_rank(adata, None, design="~ t * drug", transform=transform, **MAP)
+    assert table["relevant"][SPIKED_GENES].all()
+    assert table["estimate"][SPIKED_GENES].min() > 7
+
+
+def test_reads_in_one_donor_have_few_degrees_of_freedom():
+    adata = simulate_bulk(12)
+    adata.obs["donor"] = np.tile(np.arange(12), 2).astype(str)
+    adata.X[:, -1] = 0
+    adata.X[12, -1] = 40
+    assert run_rank(adata, covariates="donor", **MAP)["pval"].iloc[-1] > 1e-5
+
+
 def test_a_rare_cell_type_keeps_all_its_donors():
     rates, is_b = simulate_two_groups(48, 400)
     rates[:, :SPIKED_COUNT] = np.where(is_b, 20, 0.2)[:, None]
