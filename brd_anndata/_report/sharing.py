@@ -1,5 +1,6 @@
 """Shared and specific effects between the levels of `within`."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from .. import get
 from .._validation import ensure_list
-from .content import Report
+from .content import ContrastReport, Report
 
 _ROWS_PER_PATTERN, _MAX_EFFECT_COLUMNS = 10, 20
 
@@ -24,37 +25,34 @@ class SharingSummary(NamedTuple):
 
 def summarize_sharing(report: Report) -> SharingSummary | None:
     """None unless a contrast with a sign was fitted in several levels of `within`."""
-    signed = [section for section in report.contrasts if section.contrast.kind != "joint"]
-    groups = pd.Index([section.contrast.get_field("group") for section in signed])
-    sections = [
-        s for s, is_repeated in zip(signed, groups.duplicated(keep=False), strict=True) if is_repeated
-    ]
-    if not sections:
+    result = report.result
+    # The report reverses the contrasts that were enriched in reverse, but all levels need one orientation.
+    names = report.names if set(report.names).isdisjoint(result.names) else result.names
+    signed = [contrast for contrast in result.select_contrasts(names) if contrast.kind != "joint"]
+    level_counts = Counter(contrast.get_field("group") for contrast in signed)
+    groups = [group for group, count in level_counts.items() if count > 1]
+    if not groups or not result.params["within"]:
         return None
+    contrasts = [contrast for contrast in signed if level_counts[contrast.get_field("group")] > 1]
     table = get.sharing(
         report.adata,
-        [section.contrast.name for section in sections],
+        [contrast.name for contrast in contrasts],
         direction=report.options.direction,
-        gene_symbols=report.result.gene_symbols,
+        gene_symbols=result.gene_symbols,
         key=report.key,
     )
     # By position, since a level may have the name of another column.
-    first_column = int(groups[groups.duplicated()].nunique() > 1)
+    first_column = int(len(groups) > 1)
     patterns, top_groups = (table.iloc[:, first_column + offset].array for offset in (0, 1))
     effects = table.iloc[:, first_column + 4 :]
-    compared = (
-        table.iloc[:, 0].to_numpy() if first_column else np.full(len(table), groups[groups.duplicated()][0])
-    )
+    compared = table.iloc[:, 0].to_numpy() if first_column else np.full(len(table), groups[0])
     order = np.argsort(-effects.abs().max(axis=1).to_numpy(), stable=True)
     effects = effects.iloc[:, :_MAX_EFFECT_COLUMNS]
     return SharingSummary(
         table,
-        level_name=" and ".join(ensure_list(report.result.params["within"])),
+        level_name=" and ".join(ensure_list(result.params["within"])),
         patterns=list(patterns.categories),
-        counts={
-            name: patterns[compared == name].value_counts().tolist()
-            for name in groups[groups.duplicated(keep=False)].unique()
-        },
+        counts={name: patterns[compared == name].value_counts().tolist() for name in groups},
         top_rows={
             pattern: [
                 (table.index[row], top_groups[row], effects.iloc[row].to_numpy())
@@ -63,5 +61,5 @@ def summarize_sharing(report: Report) -> SharingSummary | None:
             for pattern in ("shared", "specific")
         },
         effect_names=list(effects.columns),
-        effect_name=sections[0].effect_name,
+        effect_name=ContrastReport(result, contrasts[0], report.options).effect_name,
     )

@@ -79,7 +79,7 @@ def sharing(
     by_group: dict[str, list[StoredContrast]] = {}
     for contrast in contrasts:
         by_group.setdefault(contrast.get_field("group"), []).append(contrast)
-    if len(by_group) in (1, len(contrasts)):
+    if len(by_group) in (1, len(contrasts)) or not contrasts[0].get_field("within"):
         return _tabulate_sharing(contrasts, [contrast.name for contrast in contrasts], direction)
     tables = {
         group: _tabulate_sharing(members, [member.get_field("within") for member in members], direction)

@@ -148,6 +148,22 @@ def test_within_reports_sharing_and_its_counts(parse_page, groups):
     )
 
 
+@pytest.mark.parametrize(
+    ("enriched", "expected_group"), [(["north: a"], "b"), (["north: a", "south: a"], "a")]
+)
+def test_sharing_compares_all_levels_in_one_orientation(enriched, expected_group):
+    labels, sites = np.tile(np.repeat(["a", "b"], 5), 2), np.repeat(["north", "south"], 10)
+    values = np.random.default_rng(0).normal(8, 0.3, (20, 400))
+    values[labels == "b", :7] += 5
+    adata = make_adata(values, label=labels, site=sites)
+    sc.tl.brd_rank(adata, "label", within="site", inference="map")
+    sc.tl.brd_enrich(adata, {"set": adata.var_names[:10].tolist()}, groups=enriched, annotated_only=False)
+    write_report(adata, max_figures=0)
+    table = pd.read_csv("out/sharing.tsv", sep="\t")
+    assert list(table)[-2:] == [f"north: {expected_group}", f"south: {expected_group}"]
+    assert table["pattern"].tolist() == ["shared"] * 7
+
+
 def test_methods_state_the_threshold_or_min_effect(parse_page):
     adata = simulate_microarray()
     sc.tl.brd_rank(adata, "label", inference="map")

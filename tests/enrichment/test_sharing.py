@@ -31,6 +31,12 @@ def fitted():
     return adata
 
 
+def test_contrasts_of_one_coefficient_are_not_grouped_without_within(fitted):
+    adata, contrasts = fitted.copy(), ["label", "b - a", "v - u"]
+    sc.tl.brd_rank(adata, design="~ label + site", contrasts=contrasts, inference="map")
+    assert list(sc.get.brd_sharing(adata)) == ["pattern", "top_group", "n_similar", "n_smaller", *contrasts]
+
+
 def test_patterns_need_only_the_stored_result(fitted):
     table = sc.get.brd_sharing(ad.AnnData(uns=fitted.uns))
     assert list(table) == ["pattern", "top_group", "n_similar", "n_smaller", "u: b", "v: b", "w: b"]
