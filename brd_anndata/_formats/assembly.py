@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._preprocessing.source import GENE_OFFSETS_KEY
 from .._runtime import logging
 from .controls import move_control_first
 from .fields import format_fields
 from .files import make_parse_error
 
+GENE_OFFSETS_LAYER = "gene_offsets"
 AGGREGATE_NAME = re.compile(r"(grand )?totals?:?|sum|mean|average|median", re.IGNORECASE)
 SPREADSHEET_DATE = re.compile(r"\d\d?-(Mar|Sep|Oct|Dec)|\d{4}-\d\d-\d\d 00:00:00")
 # HTSeq and STAR list these among the genes. Older HTSeq writes no prefix, and R prepends an X.
@@ -24,6 +26,11 @@ UNASSIGNED_READ_COUNTER = re.compile(
 def check_last_row(path: Path, name: str, line_number: int | None = None) -> None:
     if AGGREGATE_NAME.fullmatch(name):
         raise make_parse_error(path, f"the row {name!r} aggregates the others. Remove it.", line_number)
+
+
+def set_gene_offsets(adata: AnnData, offsets: np.ndarray) -> None:
+    adata.layers[GENE_OFFSETS_LAYER] = offsets
+    adata.uns[GENE_OFFSETS_KEY] = GENE_OFFSETS_LAYER
 
 
 def build_anndata(path: Path, matrix: np.ndarray, obs: pd.DataFrame, var: pd.DataFrame) -> AnnData:

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._runtime import logging
-from .assembly import UNASSIGNED_READ_COUNTER, build_anndata
+from .assembly import UNASSIGNED_READ_COUNTER, build_anndata, set_gene_offsets
 from .count_file import (
     STANDARD_NAME,
     STAR_COLUMNS,
@@ -22,7 +22,6 @@ from .count_file import (
 from .fields import format_fields
 from .files import check_size, get_extension, make_parse_error
 
-OFFSET_LAYER = "gene_offsets"
 MIN_STRANDED_FRACTION = 0.8
 
 
@@ -42,8 +41,7 @@ def read_count_files(directory: Path, labels_path: Path | None, encoding: str) -
     lengths = [sample.lengths for sample in samples if sample.lengths is not None]
     if len(lengths) == len(samples):
         offsets = _compute_gene_offsets(np.stack(lengths), counts[..., 0])
-        adata.layers[OFFSET_LAYER] = offsets[:, first.var.index.isin(adata.var_names)]
-        adata.uns["brd_gene_offsets"] = OFFSET_LAYER
+        set_gene_offsets(adata, offsets[:, first.var.index.isin(adata.var_names)])
     return adata
 
 

@@ -9,15 +9,15 @@ import pandas as pd
 from anndata import AnnData
 
 from .._design.object_design import DESIGN_KEY
-from .._preprocessing.source import CHOSEN_MATRIX_KEY, GENE_OFFSETS_KEY, SIZE_FACTORS_KEY
+from .._preprocessing.source import CHOSEN_MATRIX_KEY, SIZE_FACTORS_KEY
 from .._runtime import logging
+from .assembly import set_gene_offsets
 from .sample_sheet import read_sample_metadata
 
 # Bioconductor's conventional names for scanpy's embeddings.
 EMBEDDINGS = {"PCA": "X_pca", "TSNE": "X_tsne", "UMAP": "X_umap"}
 _SEURAT_EMBEDDINGS = {name.lower(): key for name, key in EMBEDDINGS.items()}
 _SIZE_FACTOR_COLUMN = "sizeFactor"
-_GENE_OFFSETS_LAYER = "gene_offsets"
 
 
 def build_adata(parts: Mapping[str, Any]) -> AnnData:
@@ -51,8 +51,7 @@ def build_adata(parts: Mapping[str, Any]) -> AnnData:
         adata.obs[_SIZE_FACTOR_COLUMN] = parts["size_factors"]
         adata.uns[SIZE_FACTORS_KEY] = _SIZE_FACTOR_COLUMN
     if "gene_offsets" in parts:
-        adata.layers[_GENE_OFFSETS_LAYER] = parts["gene_offsets"].T
-        adata.uns[GENE_OFFSETS_KEY] = _GENE_OFFSETS_LAYER
+        set_gene_offsets(adata, parts["gene_offsets"].T)
     if any(parts.get("is_chosen", ())):
         adata.uns[CHOSEN_MATRIX_KEY] = True
     if design := parts.get("design"):

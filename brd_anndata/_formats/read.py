@@ -58,7 +58,8 @@ def read(
     labels
         A CLS file, whose labels become `obs["label"]`; or a sample sheet (CSV, TSV or xlsx), a GEO
         series matrix or a DataFrame, whose rows are matched to the samples by name and whose columns
-        are added to `obs`. A sheet that lists only some of the samples selects them.
+        are added to `obs`. A sheet that lists only some of the samples selects them, except in a
+        backed store.
     backed
         Keep `X`, the layers and `raw.X` of h5ad and zarr on disk. Other formats are always loaded.
     samples

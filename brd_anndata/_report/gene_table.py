@@ -9,10 +9,11 @@ from scipy.special import ndtri, stdtrit
 
 from .._results import StoredContrast
 from .content import ContrastReport, Report
+from .page import MIN_PROBABILITY
 
 MAX_TABLE_ROWS = 200_000  # genes x contrasts, at about 50 bytes each
 _MAX_LIST_ROWS, _MIN_ROWS_PER_LIST, _MAX_ROWS_PER_LIST = 5000, 5, 100
-_UPPER_QUANTILE, _MIN_PROBABILITY = 0.975, 1e-300
+_UPPER_QUANTILE = 0.975
 
 
 def compute_intervals(contrast: StoredContrast, indices: np.ndarray) -> dict[str, np.ndarray]:
@@ -83,7 +84,7 @@ def _encode_contrast(section: ContrastReport, indices: np.ndarray) -> dict[str, 
     columns = {
         "gene": indices,
         **compute_intervals(contrast, indices),
-        "logP": -np.log10(np.maximum(contrast["pval_adj"][indices], _MIN_PROBABILITY)),
+        "logP": -np.log10(np.maximum(contrast["pval_adj"][indices], MIN_PROBABILITY)),
         "flags": flags[indices],
         "rank": contrast["rank_mode"][indices],
         **{side: contrast[f"mean_{side}"][indices] for side in section.side_names},

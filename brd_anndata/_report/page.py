@@ -5,8 +5,10 @@ from importlib.metadata import version
 from math import isnan
 from pathlib import Path
 
+from .._mixture import MAX_PVAL_ADJ
+
 PAGE_FILE = "report.html"
-_MIN_PROBABILITY = 1e-300
+MIN_PROBABILITY = 1e-300
 
 
 def write_page(directory: Path, template_name: str, **context: object) -> None:
@@ -25,6 +27,7 @@ def write_page(directory: Path, template_name: str, **context: object) -> None:
         "number": _format_number,
         "probability": format_probability,
     }
+    environment.globals["max_pval_adj"] = MAX_PVAL_ADJ
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     page = environment.get_template(template_name).render(version=version("brd-anndata"), **context)
     (directory / PAGE_FILE).write_text(page, encoding="utf-8", newline="\n")
@@ -32,7 +35,7 @@ def write_page(directory: Path, template_name: str, **context: object) -> None:
 
 def format_probability(value: float) -> str:
     """A value that underflowed to 0 is shown as an upper bound."""
-    return f"<{_MIN_PROBABILITY:g}" if value < _MIN_PROBABILITY else _format_number(value, ".2g")
+    return f"<{MIN_PROBABILITY:g}" if value < MIN_PROBABILITY else _format_number(value, ".2g")
 
 
 def format_digits(value: float) -> str:

@@ -30,6 +30,7 @@ from ._r_messages import format_condition
 PROTOCOL_VERSION = 2
 _PYTHON_ONLY_PARAMETERS = {"adata", "copy", "ax", "show", "estimate", "se", "df"}
 _PLOT_DPI = 200
+_PLOT_EXTENSIONS = (".pdf", ".png", ".svg", ".jpg", ".tiff")
 
 type Options = dict[str, Any]
 
@@ -105,15 +106,13 @@ def _run_plot(function: Callable, adata: AnnData, options: Options) -> np.ndarra
     import matplotlib.pyplot as plt
 
     plt.switch_backend("agg")
-    path = options.pop("file")
+    if (path := options.pop("file")) is not None:
+        check_choice("The extension of file", Path(path).suffix.lower(), _PLOT_EXTENSIONS)
     _check_option_names(function, options)
     function(adata, show=False, **options)
     figure = plt.gcf()
     plt.close(figure)
     if path is not None:
-        check_choice(
-            "The extension of file", Path(path).suffix.lower(), (".pdf", ".png", ".svg", ".jpg", ".tiff")
-        )
         with write_atomically(path) as temporary_path:
             figure.savefig(temporary_path, dpi=_PLOT_DPI, bbox_inches="tight")
         return None

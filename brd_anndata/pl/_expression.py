@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from scipy.ndimage import gaussian_filter1d
 
 from .._pipeline.samples import FittedMatrix, open_fitted_matrix
-from .._results import Direction, StoredContrast, StoredResult
+from .._results import ColumnRef, Direction, StoredContrast, StoredResult
 from ._panels import WIDE_PANEL_SIZE, AxesResult, Panel, check_panel_count, draw_panels
 from ._sample_layout import SampleLayout, build_sample_layout
 from ._selection import Genes, select_genes
@@ -39,7 +39,7 @@ def expression(
     n_genes: int = 6,
     direction: Direction | None = None,
     genes: Genes = None,
-    gene_symbols: str | None = None,
+    gene_symbols: ColumnRef | None = None,
     key: str = "brd",
     ncols: int = 2,
     ax: Axes | None = None,

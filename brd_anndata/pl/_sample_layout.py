@@ -1,4 +1,4 @@
-"""Where a contrast's rows are drawn: in levels side by side, or along a numeric variable."""
+"""The x coordinates of a contrast's rows: in levels side by side, or along a numeric variable."""
 
 from typing import NamedTuple
 
@@ -70,11 +70,11 @@ def _find_trend(
     design, formula = fitted.data.design, RankParams.deserialize(contrast.result.params).design.formula
     if not (numeric_names := set(design.measurement_names)):
         return None, False
-    term_variables = {
-        str(term): {name for factor in term.factors for name in formula.factor_variables.get(factor.expr, ())}
-        for term in (formula.formula if formula else ())
-        if formula
-    }
+    term_variables: dict[str, set[str]] = {}
+    if formula:
+        for term in formula.formula:
+            names = (formula.factor_variables.get(factor.expr, ()) for factor in term.factors)
+            term_variables[str(term)] = set().union(*names)
     variables = [term_variables.get(source, {source}) for source in design.column_sources]
     subset = next(s for s in design.build_subsets() if s.contrasts[0].name == contrast.name)
     tested_names = numeric_names & set().union(*(variables[column] for column in subset.tested_columns))
