@@ -1,6 +1,6 @@
 """The stages from an AnnData to the estimators of its contrasts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from .._estimation.latent_factors import adjust_for_factors
 from .._estimation.sample_counts import build_sample_count_estimators
 from .._preprocessing.data_type import DataType, Scale
 from .._preprocessing.prepared import PreparedData
-from .._preprocessing.rows import merge_subject_rows
+from .._preprocessing.rows import group_subsets_by_rows
 from .._preprocessing.selection import MatrixSelection
 from .._runtime import logging
 from .._runtime.thread_pool import OrderedThreadPool
@@ -101,19 +101,12 @@ def estimate_contrasts(
 def build_estimators(
     data: PreparedData, subsets: list[SubsetDesign], n_factors: FactorCount
 ) -> list[SubsetEstimator]:
-    """One for each subset. Those between subjects have their own rows, and all others share their passes."""
-
-    def build_together(data: PreparedData, subsets: list[SubsetDesign]) -> Iterator[SubsetEstimator]:
-        estimators = list(_ESTIMATOR_BUILDERS[data.scale.data_type](data, subsets))
-        yield from adjust_for_factors(data, estimators, n_factors) if n_factors else estimators
-
-    shared = build_together(data, [subset for subset in subsets if subset.design.parent_codes is None])
-    return [
-        next(shared)
-        if subset.design.parent_codes is None
-        else next(build_together(merge_subject_rows(data, subset.design), [subset]))
-        for subset in subsets
-    ]
+    estimators: dict[int, SubsetEstimator] = {}
+    for rows_data, group in group_subsets_by_rows(data, subsets):
+        built: Sequence[SubsetEstimator] = _ESTIMATOR_BUILDERS[data.scale.data_type](rows_data, group)
+        built = adjust_for_factors(rows_data, list(built), n_factors) if n_factors else built
+        estimators |= {id(estimator.subset): estimator for estimator in built}
+    return [estimators[id(subset)] for subset in subsets]
 
 
 def _summarize_expression(

@@ -1,6 +1,5 @@
 """The stages from a stored result and its matrix to the tests of gene sets."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +7,6 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from .._design.design import SubsetDesign
 from .._design.estimability import select_estimable_subsets
 from .._enrichment.gene_sets import Annotation, SizeLimits
 from .._enrichment.set_factors import adjust_sets_for_factors
@@ -17,7 +15,7 @@ from .._enrichment.set_statistics import SetCollection, tabulate_sets
 from .._estimation.base import SubsetEstimator
 from .._estimation.gaussian import build_gaussian_estimators
 from .._preprocessing.prepared import PreparedData
-from .._preprocessing.rows import merge_subject_rows
+from .._preprocessing.rows import group_subsets_by_rows
 from .._results import StoredContrast, StoredResult
 from .._runtime import logging
 from .._runtime.thread_pool import OrderedThreadPool
@@ -51,7 +49,7 @@ def run_gene_set_tests(
     gene_codes[columns] = annotation.find_genes(result.symbols)
 
     tasks: dict[str, tuple[ScoredSets, SubsetEstimator, int]] = {}
-    for rows_data, subsets in _group_subsets_by_rows(
+    for rows_data, subsets in group_subsets_by_rows(
         data, select_estimable_subsets(data.design, n_factors)[0]
     ):
         scored = score_gene_sets(rows_data, subsets, members, gene_codes, limits)
@@ -82,17 +80,6 @@ def run_gene_set_tests(
     names = [name for name in result.names if name in tasks]
     tables = logging.track_progress(thread_pool.map(tabulate_contrast, names), len(names), "Gene sets")
     return dict(zip(names, tables, strict=True))
-
-
-def _group_subsets_by_rows(
-    data: PreparedData, subsets: list[SubsetDesign]
-) -> Iterator[tuple[PreparedData, list[SubsetDesign]]]:
-    """A subset between subjects has its own rows, and all others share those of `data`."""
-    if shared := [subset for subset in subsets if subset.design.parent_codes is None]:
-        yield data, shared
-    for subset in subsets:
-        if subset.design.parent_codes is not None:
-            yield merge_subject_rows(data, subset.design), [subset]
 
 
 def _load_fitted_genes(

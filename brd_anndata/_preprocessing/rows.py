@@ -1,12 +1,13 @@
 """The rows that are fitted: libraries, pseudobulk samples or strata of cells."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from .._design.binning import assign_strata
-from .._design.design import Design
+from .._design.design import Design, SubsetDesign
 from .._design.variables import make_indicators
 from .._matrix import vectors
 from .._matrix.count_decoder import CountDecoder
@@ -33,7 +34,18 @@ def prepare_rows(data: PreparedData) -> PreparedData:
     return _normalize_libraries(data) if data.scale.data_type == "bulk" else data
 
 
-def merge_subject_rows(data: PreparedData, design: Design) -> PreparedData:
+def group_subsets_by_rows(
+    data: PreparedData, subsets: list[SubsetDesign]
+) -> Iterator[tuple[PreparedData, list[SubsetDesign]]]:
+    """A subset between subjects has its own rows, and all others share those of `data`."""
+    if shared := [subset for subset in subsets if subset.design.parent_codes is None]:
+        yield data, shared
+    for subset in subsets:
+        if subset.design.parent_codes is not None:
+            yield _merge_subject_rows(data, subset.design), [subset]
+
+
+def _merge_subject_rows(data: PreparedData, design: Design) -> PreparedData:
     """The data of `Design.merge_subjects`. A subject's rows weigh the same, whatever their depth."""
     assert design.parent_codes is not None
     members = make_indicators(design.parent_codes, len(design.is_used)).T.tocsr()

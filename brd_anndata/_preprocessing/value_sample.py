@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from .._design.name_hashes import hash_names
 from .._matrix.chunked import ChunkedMatrix
 from .._matrix.extraction import read_rows
 
@@ -19,7 +20,7 @@ def select_sample_rows(names: pd.Index, is_used: np.ndarray, gene_count: int) ->
     count = np.clip(_TARGET_VALUES // gene_count * (len(rows) < _MAX_MATRIX_ROWS), _MIN_ROWS, _MAX_ROWS)
     if len(rows) <= count:
         return rows
-    hashes = pd.util.hash_array(names.to_numpy(object)[rows], categorize=False)
+    hashes = hash_names(names).view(np.uint64)[rows]
     return np.sort(rows[np.argpartition(hashes, count)[:count]])
 
 

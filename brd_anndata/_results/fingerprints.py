@@ -1,6 +1,5 @@
 """Recognise a group by its observations, whatever its label."""
 
-import weakref
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,12 +7,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._design.name_hashes import hash_names
 from .._design.variables import CategoricalVariable
 from .._validation import ensure_list
 from .lazy import load_column
 from .schema import decode_params
-
-_name_hashes: dict[int, np.ndarray] = {}  # by the id of an index of obs_names, which is immutable
 
 
 def compute_fingerprints(adata: AnnData, params: Mapping[str, Any]) -> pd.DataFrame:
@@ -29,7 +27,7 @@ def compute_fingerprints(adata: AnnData, params: Mapping[str, Any]) -> pd.DataFr
                 variables[0] if len(columns) == 1 else CategoricalVariable.combine(variables, adata.n_obs)
             )
             sums = np.zeros(len(variable.labels) + 1, np.int64)  # the last is for the code -1
-            np.add.at(sums, variable.codes, _hash_names(adata.obs_names))
+            np.add.at(sums, variable.codes, hash_names(adata.obs_names))
             rows += [(parameter, *row) for row in zip(variable.labels, sums.tolist(), strict=False)]
     dtypes = {"parameter": "str", "label": "str", "fingerprint": "int64"}
     table = pd.DataFrame(rows, columns=list(dtypes))
@@ -75,11 +73,3 @@ def _index_labels(table: pd.DataFrame, parameter: str) -> dict[int, str]:
     """With repeated `obs_names`, groups can share a fingerprint. Those are never matched."""
     table = table[table["parameter"] == parameter].drop_duplicates("fingerprint", keep=False)
     return dict(zip(table["fingerprint"].tolist(), table["label"].tolist(), strict=True))
-
-
-def _hash_names(names: pd.Index) -> np.ndarray:
-    """Cached, because a million names take a quarter of a second and every getter needs them."""
-    if id(names) not in _name_hashes:
-        _name_hashes[id(names)] = pd.util.hash_array(names.to_numpy(object), categorize=False).view(np.int64)
-        weakref.finalize(names, _name_hashes.pop, id(names), None)
-    return _name_hashes[id(names)]
