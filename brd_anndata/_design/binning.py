@@ -23,9 +23,9 @@ def assign_strata(design: Design) -> tuple[np.ndarray, np.ndarray]:
     depth = int(np.clip(np.log2(_TARGET_STRATUM_COUNT / (strata.max() + 1)), 1, _MAX_DEPTH))
     # If one tree has too few nodes for all variables, each pattern starts at another variable.
     offsets = design.covariate_codes[rows] * (2**depth - 1) * (2**depth <= variable_count)
-    nodes = np.ones(row_count, np.int64)
+    nodes = np.ones(row_count, np.int64)  # the root splits the last variable, which a slope tests
     for _ in range(depth):
-        codes, values = strata[rows], design.measurements[rows, (nodes[rows] + offsets) % variable_count]
+        codes, values = strata[rows], design.measurements[rows, -(nodes[rows] + offsets) % variable_count]
         # Splitting at the mean gives the tail of a skewed variable its own bins.
         nodes[rows] = 2 * nodes[rows] + (values > (np.bincount(codes, values) / np.bincount(codes))[codes])
         strata = combine_codes([strata, nodes], row_count)

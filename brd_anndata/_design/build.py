@@ -30,7 +30,7 @@ from .variables import (
     make_indicators,
 )
 
-_MAX_NUMERIC_CONDITIONS = 20  # pseudobulk separates so many values of a dose or a time, and averages any more
+_MAX_NUMERIC_CONDITIONS = 20  # so many doses or times of one sample stay apart, and any more are averaged
 
 
 class _ModelColumns(NamedTuple):
@@ -169,7 +169,7 @@ def _encode_formula(
         }
         for name, v in categorical.items()
     }
-    is_between = {name: _is_constant_in_samples(v, sample, is_used) for name, v in variables.items()}
+    is_between = {name: _count_values_in_samples(v, sample, is_used) == 1 for name, v in variables.items()}
     builder = HypothesisBuilder(model, label_rows, TermStructure(model, group.codes[rows], is_between))
     contrasts = name_contrasts(list(model.term_columns)[-1] if spec.contrasts is None else spec.contrasts)
     comparison = LinearComparison(
@@ -178,19 +178,24 @@ def _encode_formula(
     block = make_indicators(codes, len(rows)) @ builder.build_columns()
     numeric = [pd.factorize(v, sort=True)[0] for v in variables.values() if isinstance(v, np.ndarray)]
     conditions = combine_codes(
-        [group.codes, *(c for c in numeric if c.max() < _MAX_NUMERIC_CONDITIONS)], len(is_used)
+        [
+            group.codes,
+            *(c for c in numeric if _count_values_in_samples(c, sample, is_used) <= _MAX_NUMERIC_CONDITIONS),
+        ],
+        len(is_used),
     )
     block = _center_columns(block, is_used) if is_numeric else block
     return _ModelColumns([block], builder.column_names, builder.column_sources, comparison, group, conditions)
 
 
-def _is_constant_in_samples(
+def _count_values_in_samples(
     variable: Variable, sample: CategoricalVariable | None, is_used: np.ndarray
-) -> bool:
+) -> float:
+    """The largest number of distinct values in one sample; infinite without samples."""
     if sample is None:
-        return False
-    values = (variable if isinstance(variable, np.ndarray) else variable.codes)[is_used]
-    return bool((values == values[find_first_rows(sample.codes[is_used])][sample.codes[is_used]]).all())
+        return np.inf
+    values = pd.Series((variable if isinstance(variable, np.ndarray) else variable.codes)[is_used])
+    return values.groupby(sample.codes[is_used]).nunique().max()
 
 
 def _take_values(column: pd.Series, variable: Variable, rows: np.ndarray) -> Any:

@@ -29,7 +29,23 @@ def select_estimable_subsets(
     messages = [t"{format_names(names, 10)}: {reason}" for reason, names in skipped.values()]
     if not subsets:
         raise ParameterError(sum((t" {message}" for message in messages), t"No contrast can be fitted."))
-    return subsets, [t"Skipped {message}" for message in messages]
+    warnings = [t"Skipped {message}" for message in messages]
+    if names := [subset.contrasts[0].name for subset in subsets if _has_part_between_subjects(subset)]:
+        warnings.append(
+            t"{format_names(names, 10)}: only the differences within subjects are tested jointly. Pass each "
+            t"difference between subjects in {Parameter('contrasts')}, as an expression such as 'A - B'."
+        )
+    return subsets, warnings
+
+
+def _has_part_between_subjects(subset: SubsetDesign) -> bool:
+    if not subset.is_joint or subset.design.sample is None:
+        return False
+    is_subject = subset.design.column_sources[subset.nuisance_columns] == subset.design.sample.name
+    return (
+        replace(subset, nuisance_columns=subset.nuisance_columns[~is_subject]).projection.dimension
+        > subset.projection.dimension
+    )
 
 
 def _check_estimability(subset: SubsetDesign, index: int, n_factors: FactorCount) -> Template | None:

@@ -72,7 +72,7 @@ class HypothesisBuilder:
             averaged, block = self._terms.average_interactions(term)
             sources = [self.column_sources[column] for column in self._columns[averaged]]
             replaced = self._add_columns(block, [self._model.coefficient_names[i] for i in averaged], sources)
-            support = np.append(support, averaged)
+            support, averaged_columns = np.append(support, averaged), tuple(replaced.tolist())
         else:
             weights = self._parse_expression(spec) if isinstance(spec, str) else self._check_vector(spec)
             support = np.flatnonzero(weights)
@@ -82,6 +82,7 @@ class HypothesisBuilder:
                     t"expression. {self._describe_choices()}"
                 )
             tested, replaced = np.split(self._reparametrize(name, weights[support], support), [1])
+            averaged_columns = ()
 
         matrix = sparse.hstack([np.ones((self._model.matrix.shape[0], 1)), *self._blocks], "csr")
         linked = np.setdiff1d(self._columns[self._terms.find_linked_columns(support)], self._columns[support])
@@ -95,7 +96,7 @@ class HypothesisBuilder:
             tested, reference_column = columns[:1], int(columns[1])
         nuisance = np.append(self._list_other_columns(support), replaced)
         kind: ContrastKind = "joint" if len(tested) > 1 else "linear"
-        return Hypothesis(name, kind, nuisance, tested, compared_groups, reference_column)
+        return Hypothesis(name, kind, nuisance, tested, compared_groups, reference_column, averaged_columns)
 
     def _add_columns(self, block: sparse.csr_array, names: list[str], sources: list[str]) -> np.ndarray:
         self._blocks.append(block)

@@ -21,6 +21,7 @@ class Hypothesis(NamedTuple):
     compared_groups: np.ndarray | None = None  # a mask over the codes of `Design.group`; None for all
     # If it compares two sides, the tested column indicates the first, and this one the second.
     reference_column: int | None = None
+    averaged_columns: tuple[int, ...] = ()  # nuisance columns of interactions that the contrast averages over
 
 
 @dataclass(frozen=True)
@@ -36,16 +37,17 @@ class LinearComparison:
             subset = _build_subset(design, level, rows, hypothesis)
             compared = subset.select_compared_rows()
             if _is_between_subjects(compared, hypothesis):
-                subjects = replace(
-                    design.merge_subjects(compared.rows), comparison=LinearComparison([hypothesis])
-                )
+                # These vanish in the mean of a complete subject, so only incomplete ones would fit them.
+                nuisance = np.setdiff1d(hypothesis.nuisance_columns, hypothesis.averaged_columns)
+                comparison = LinearComparison([hypothesis._replace(nuisance_columns=nuisance)])
+                subjects = replace(design.merge_subjects(compared.rows), comparison=comparison)
                 yield from subjects.build_subsets()
             else:
                 yield subset if design.pools_rows else _build_subset(design, level, compared.rows, hypothesis)
 
 
 def _build_subset(design: Design, level: str, rows: np.ndarray, hypothesis: Hypothesis) -> SubsetDesign:
-    name, kind, nuisance, tested, compared_groups, reference = hypothesis
+    name, kind, nuisance, tested, compared_groups, reference, _ = hypothesis
     counts = design.observation_counts[rows]
     sizes = (counts.sum(), 0) if reference is None else counts @ design.matrix[rows][:, [*tested, reference]]
     description = name if kind == "joint" else design.column_names[tested[0]]

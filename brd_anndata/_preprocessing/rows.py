@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._design.binning import assign_strata
 from .._design.design import Design, SubsetDesign
@@ -20,6 +21,7 @@ from .prepared import PreparedData
 from .sample_filter import MIN_RELATIVE_DEPTH, find_low_depth_libraries
 
 _PRIOR_COUNT = 2.0  # added to a shallow library's counts in its logs, so that a single read is no fold change
+_MIN_AVERAGED_CELLS = 10  # values without counts have no model of the noise of a few cells
 _BYTES_PER_COUNT = 32  # with the copies that a fit makes
 
 
@@ -53,14 +55,25 @@ def _merge_subject_rows(data: PreparedData, design: Design) -> PreparedData:
     merged = replace(data, design=design, row_names=pd.RangeIndex(len(row_counts)))
     values = extract_dense(data.matrix, np.arange(data.matrix.shape[1]))
     if data.library_counts is None or data.size_factors is None:
-        means = members @ data.transform.apply(values) / row_counts[:, None]
+        means = _average_rows(data.transform.apply(values), members, data.design.group.codes)
         identity = ElementwiseTransform.make_identity(len(means))
         return replace(merged, matrix=replace(data.matrix, array=means), transform=identity, cell_sums=None)
     inverse_sizes = 1 / np.where(data.size_factors > 0, data.size_factors, np.inf)
     sizes = row_counts**2 / (members @ inverse_sizes)  # at which the mean rate has its Poisson variance
-    counts = members @ (values * inverse_sizes[:, None]) * (sizes / row_counts)[:, None]
+    rates = _average_rows(values * inverse_sizes[:, None], members, data.design.group.codes)
+    counts = np.maximum(rates, 0) * sizes[:, None]
     cell_sums = data.cell_sums and CellSums._make(members @ array for array in data.cell_sums)
     return _set_libraries(replace(merged, cell_sums=cell_sums, gene_offsets=None), counts, sizes)
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def _average_rows(values: np.ndarray, members: sparse.csr_array, groups: np.ndarray) -> np.ndarray:
+    """A missing value counts as its group's mean, plus the mean deviation of its subject's other values."""
+    is_observed = ~np.isnan(values) & (members.sum(axis=0) > 0)[:, None]
+    indicators, values = make_indicators(groups, groups.max() + 1), np.where(is_observed, values, 0)
+    expected = indicators @ (indicators.T @ values / (indicators.T @ is_observed))
+    deviations = members @ np.where(is_observed, values - expected, 0) / (members @ is_observed)
+    return members @ expected / members.sum(axis=1)[:, None] + deviations
 
 
 def _read_libraries(data: PreparedData) -> PreparedData:
@@ -85,6 +98,7 @@ def _normalize_libraries(data: PreparedData) -> PreparedData:
     depths = np.nansum(counts, axis=1)
     reason = f"under {MIN_RELATIVE_DEPTH:.0%} of the median depth in the group"
     data = data.drop_rows(find_low_depth_libraries(depths, data.design), reason)
+    data = data if size_factors is None else data.drop_rows(size_factors == 0, "a size factor of 0")
     if not (design := data.design).is_used.any():
         raise ValueError("Every library has a depth of 0. Check the filters applied to obs and var.")
     size_factors = depths.copy() if size_factors is None else size_factors.astype(float)
@@ -143,10 +157,13 @@ def _aggregate_by_sample(data: PreparedData) -> PreparedData:
     members, counts, size_factors = make_indicators(codes, len(design.is_used)).T, None, None
     sums, offsets = None, None
     if data.library_counts is not None:
-        values = counts = members @ data.library_counts
+        weights = np.nansum(data.library_counts, axis=1)[:, None] + 1
+        observed_fractions = members @ (weights * ~np.isnan(data.library_counts)) / (members @ weights)
+        values = counts = (
+            members @ np.where(np.isnan(data.library_counts), 0, data.library_counts) / observed_fractions
+        )
         size_factors = None if data.size_factors is None else members @ data.size_factors
         if data.gene_offsets is not None:
-            weights = np.nansum(data.library_counts, axis=1)[:, None] + 1
             offsets = members @ (data.gene_offsets * weights) / (members @ weights)
     elif data.scale.data_type == "cells":
         sums, cell_size_factors, _ = aggregate_counts(
@@ -161,7 +178,7 @@ def _aggregate_by_sample(data: PreparedData) -> PreparedData:
     labels = (
         variable.get_row_labels() for variable in (design.level, design.group, design.sample) if variable
     )
-    return PreparedData(
+    samples = PreparedData(
         replace(data.matrix, array=values),
         ElementwiseTransform.make_identity(len(values)),
         design,
@@ -176,3 +193,8 @@ def _aggregate_by_sample(data: PreparedData) -> PreparedData:
         library_counts=counts,
         warnings=data.warnings,
     )
+    if counts is not None or not data.is_cells:
+        return samples
+    cell_counts = members.sum(axis=1)
+    min_count = min(_MIN_AVERAGED_CELLS, -(-int(cell_counts.max()) // 4))
+    return samples.drop_rows(cell_counts < min_count, f"fewer than {min_count} cells")

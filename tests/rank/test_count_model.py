@@ -196,6 +196,15 @@ def test_reads_in_one_donor_have_few_degrees_of_freedom():
     assert run_rank(adata, covariates="donor", **MAP)["pval"].iloc[-1] > 1e-5
 
 
+def test_a_slope_of_cells_keeps_its_power_beside_many_numeric_covariates():
+    rng, (rates, _) = np.random.default_rng(0), simulate_two_groups(gene_count=300)
+    obs = {f"x{index}": rng.normal(size=1000) for index in range(16)}
+    rates[:, :SPIKED_COUNT] = 2 * np.exp2(0.5 * obs["x15"])[:, None]
+    adata = make_adata(simulate_umi_counts(rates), **obs)
+    table = run_rank(adata, "x15", continuous=True, covariates=list(obs)[:-1], **MAP)
+    assert (table["pval_adj"][SPIKED_GENES] <= 0.05).all()
+
+
 def test_a_rare_cell_type_keeps_all_its_donors():
     rates, is_b = simulate_two_groups(48, 400)
     rates[:, :SPIKED_COUNT] = np.where(is_b, 20, 0.2)[:, None]

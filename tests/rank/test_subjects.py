@@ -98,3 +98,56 @@ def test_messages_about_libraries_mention_no_cells():
         sc.tl.brd_rank(adata, **SPLIT_PLOT)
     assert "cells" not in adata.uns["brd"]["params"]["scale"]
     assert sc.get.brd_samples(adata)["n_cells"].isna().all()
+
+
+@pytest.mark.parametrize("kind", ["logs", "libraries", "cells"])
+def test_visits_on_different_days_are_compared_within_subjects(kind):
+    adata = simulate_subjects(kind, treatment_count=3)
+    visits = adata.obs.groupby(["treatment", "donor"]).ngroup()
+    adata.obs["day"] = visits.astype(float)
+    expected = run_rank(adata, "day", continuous=True, sample_key="donor", inference="map")
+    table = run_rank(adata, None, **SPLIT_PLOT | {"design": "~ day"})
+    assert_tables_close(table[["estimate", "se"]], expected[["estimate", "se"]], atol=1e-4)
+
+
+def test_a_numeric_term_between_subjects_survives_a_missing_sample():
+    adata = simulate_subjects("logs")[1:].copy()
+    adata.obs["age"] = 40 + 10 * (adata.obs["status"] == "l1") + adata.obs["donor"].str[1:].astype(float) / 10
+    table = run_rank(adata, None, contrasts="age", **SPLIT_PLOT | {"design": "~ age * treatment"})
+    np.testing.assert_allclose(table["estimate"][SPIKED_GENES], 0.4, atol=0.1)
+
+
+@pytest.mark.parametrize("options", [{"groupby": "status"}, {"design": "~ treatment + status"}])
+@pytest.mark.parametrize("kind", ["logs", "libraries"])
+def test_a_missing_value_does_not_remove_its_subject(kind, options):
+    adata = simulate_subjects(kind, treatment_count=4)
+    adata.X = np.where(np.random.default_rng(0).random(adata.shape) < 0.2, np.nan, adata.X)
+    table = run_rank(adata, **{"groupby": None} | options, sample_key="donor", inference="map")
+    assert table["estimate"].notna().all()
+    assert table["relevant"][SPIKED_GENES].all()
+
+
+def test_a_joint_contrast_names_what_it_cannot_test_within_subjects():
+    adata = simulate_subjects("logs")
+    adata.obs["group"] = adata.obs["treatment"].where(adata.obs["status"] == "l1", "healthy")
+    with pytest.warns(UserWarning, match="'group': only the differences within subjects"):
+        sc.tl.brd_rank(adata, **SPLIT_PLOT | {"design": "~ group"})
+
+
+def test_single_cells_without_counts_are_no_pseudobulk_samples():
+    adata = simulate_subjects("cells")
+    adata = adata[(adata.obs["treatment"] == "l0") | (np.arange(adata.n_obs) % 25 == 0)].copy()
+    adata.X = np.log1p(adata.X)
+    with (
+        pytest.warns(UserWarning, match="fewer than 7 cells"),
+        pytest.raises(ValueError, match="No contrast"),
+    ):
+        sc.tl.brd_rank(adata, "treatment", sample_key="donor", transform="none")
+
+
+def test_a_sample_whose_cells_have_no_size_factor_is_dropped():
+    adata = simulate_subjects("cells")
+    adata.obs["size"] = np.where(np.arange(adata.n_obs) < 25, 0.0, adata.X.sum(axis=1))
+    with pytest.warns(UserWarning, match="Dropped 1 pseudobulk samples with a size factor of 0"):
+        table = run_rank(adata, "treatment", sample_key="donor", size_factors="size", inference="map")
+    assert table["se"].notna().all()
