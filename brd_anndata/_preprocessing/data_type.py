@@ -26,6 +26,7 @@ _MIN_DETECTION_LIMIT, _MIN_INTENSITY = 20, 1000  # of the 1st percentile; counts
 _MAX_LOG_OF_CELLS = 20  # log2 of a million
 _MIN_BOUND_FRACTION = 0.6  # the 99th percentile of proportions, over their bound
 _MIN_CORRECTED_RANGE, _MAX_CELL_SIGNAL = 10, 2  # the 99th percentile over the median; a mean over its sd
+_MIN_SHALLOW_RANGE, _MIN_DENOISED_ROWS = 5, 100  # the 99th percentile over the median
 _MIN_FLOOR_RATIO = 10  # the values at a floor, over those within two counts of it
 WEAK_GENES, STRONG_GENES = (0, 0.1), (0.5, 1)  # these and the next are quantiles of the genes' means
 _LOW_GENES, _MIDDLE_GENES, _HIGH_GENES, _TOP_GENES = (0, 0.3), (0.4, 0.6), (0.7, 0.9), (0.95, 1)
@@ -110,6 +111,13 @@ def is_single_cell(sample: ValueSample, scale: Scale) -> bool:
     (median, upper), (mean, sd) = sample.percentiles[[50, 99]], sample.compute_band(_MIDDLE_GENES)
     is_noisy = mean < _MAX_CELL_SIGNAL * sd and sample.negative_fraction < _MIN_CENTRED_NEGATIVES
     return bool(scale.is_standardized or upper > _MIN_CORRECTED_RANGE * median or is_noisy)
+
+
+def is_near_detection_limit(sample: ValueSample) -> bool:
+    """Whether most values of many rows are logs near 0, as in denoised cells, and so depend on depth."""
+    (median, upper, maximum), (mean, sd) = sample.percentiles[[50, 99, 100]], sample.compute_band(_TOP_GENES)
+    is_shallow = _MIN_SHALLOW_RANGE * median < upper and maximum < _MAX_LOG_OF_CELLS and mean > sd
+    return bool(is_shallow and sample.row_count > _MIN_DENOISED_ROWS)
 
 
 def _make_count_scale(sample: ValueSample, decoder: CountDecoder) -> Scale:

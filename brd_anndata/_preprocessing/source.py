@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from .._validation import Message, Parameter
-from .data_type import Scale, is_single_cell
+from .data_type import Scale, is_near_detection_limit, is_single_cell
 from .selection import MatrixSelection
 from .value_sample import ValueSample
 
@@ -45,7 +45,7 @@ def prefer_counts(
     problems = []
     if scale.is_standardized:
         problems.append("is scaled by gene, so differences are not fold changes and logfoldchanges is NaN")
-    if source.is_cells:
+    if source.is_cells or is_near_detection_limit(source.sample):
         problems.append("has no counts, so a difference in sequencing depth can appear as one in many genes")
     remedy = t"Keep the counts in a {Parameter('layer')} to rank on them."
     return source, [t"{label} {problem}. {remedy}" for problem in problems]

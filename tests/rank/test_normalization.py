@@ -91,6 +91,16 @@ def test_without_counts_a_warning_names_depth(correction):
         sc.tl.brd_rank(adata, "label", **MAP)
 
 
+@pytest.mark.parametrize("minimum", [-np.inf, 0.001])
+def test_a_warning_names_depth_for_few_denoised_cells(minimum):
+    rates = np.outer(np.resize([1, 0.4], 200), np.random.default_rng(0).lognormal(-2, 1.5, 1000))
+    logs = log_normalize(simulate_umi_counts(rates))
+    left, values, right = np.linalg.svd(logs, full_matrices=False)
+    denoised = np.maximum(left[:, :5] * values[:5] @ right[:5], minimum)
+    with pytest.warns(UserWarning, match="difference in sequencing depth"):
+        sc.tl.brd_rank(make_adata(denoised, label=np.resize(["a", "b"], 200)), "label", **MAP)
+
+
 def test_counts_in_x_replace_only_a_default_raw():
     adata = simulate_bulk()
     adata.raw = ad.AnnData(np.log2(adata.X + 0.5), adata.obs, adata.var)
