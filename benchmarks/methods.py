@@ -67,7 +67,8 @@ def run_method(method: str, data_sets: Sequence[TwoGroupData], inference: str) -
             result = result._replace(score=np.abs(result.effect))
         case _:
             result = _run_r_baseline(method, data_sets)
-    scores = np.nan_to_num(result.score, nan=np.nanmin(result.score) - 1)
+    is_scored = ~np.isnan(result.score)  # R's NA is a signalling NaN, which np.nanmin may return
+    scores = np.where(is_scored, result.score, result.score[is_scored].min() - 1)
     return list(map(Ranking, scores, np.nan_to_num(result.effect), strict=True))
 
 

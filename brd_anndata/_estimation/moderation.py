@@ -8,7 +8,8 @@ from .._estimates import MAX_T, EffectEstimates
 from .base import LinearFit
 
 MIN_ROBUST_DF = 30  # above this, the unequal-variance se is used if it is larger
-_MIN_TYPICAL_GENES, _TAIL_QUANTILE = 20, 0.999
+_MIN_TYPICAL_GENES = 20
+_TAIL_QUANTILES, _MIN_TAIL_GENES = (0.9, 0.999), 6  # so that no single gene sets the prior
 
 
 def compute_standard_errors(fit: LinearFit, tested_variance: float, *, moderate: bool) -> EffectEstimates:
@@ -69,8 +70,8 @@ def moderate_variances(
 
 
 def _estimate_tail_df(log_ratios: np.ndarray, df: float, max_prior_df: float) -> float:
-    """The prior df at which an F distribution has the distance of `_TAIL_QUANTILE` from the median."""
-    quantiles = np.array([0.5, min(_TAIL_QUANTILE, 1 - 1 / len(log_ratios))])
+    """The prior df at which an F distribution has the distance of a high quantile from the median."""
+    quantiles = np.array([0.5, np.clip(1 - _MIN_TAIL_GENES / len(log_ratios), *_TAIL_QUANTILES)])
     candidates = np.geomspace(max_prior_df, min(1, max_prior_df), 64)
     distances = np.diff(np.log(fdtri(df, candidates[:, None], quantiles)))[:, 0]
     return float(np.exp(np.interp(np.ptp(np.quantile(log_ratios, quantiles)), distances, np.log(candidates))))
