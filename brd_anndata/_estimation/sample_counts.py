@@ -16,6 +16,7 @@ _ABUNDANT_FRACTION = 0.2  # of the genes, which give α
 _ALPHA_MARGIN, _MIN_ALPHA = 1.3, 1e-4  # the median of moment estimates lies below their mean
 _MIN_FACTOR, _MIN_TREND_MEAN = 1e-4, 0.5  # below these, a fit is exact or nearly all zeros
 _MAX_LEVERAGE = 0.9
+_MAX_OUTLIER_PRIOR_DF = 6.0
 _ROBUST_PRIOR_DF = 2.0  # not that of the genes, whose likeness says nothing of outlying samples
 _MIN_MEAN = 1e-9  # a spline can take a fitted mean to 0
 _MIN_PRIOR_MEAN = 10.0  # reads; the factors of weaker genes vary less than their df imply
@@ -83,6 +84,9 @@ class SampleCountEstimator:
                 is_informative=(factors > _MIN_FACTOR) & (fit.mean >= _MIN_TREND_MEAN),
                 is_typical=fit.mean >= _MIN_PRIOR_MEAN,
             )
+            # However alike the other genes are, one with an outlier keeps a part of its own variance.
+            own_df = fit.df * fit.df_fraction
+            factors = np.maximum(factors, fit.variance * own_df / (own_df + _MAX_OUTLIER_PRIOR_DF))
             # The rows that weigh most, as those of a small group do, count if they vary more than the others.
             shares, corrections = _compute_row_weights(self.subset, index)
             robust_df, excess = (
